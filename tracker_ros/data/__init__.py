@@ -1,0 +1,1 @@
+"""Footage and ground truth: videos, bags, benchmark folders and rendered scenes."""
