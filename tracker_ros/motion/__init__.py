@@ -1,0 +1,1 @@
+"""Motion history, loss and recovery, written once for every tracker."""

@@ -1,0 +1,39 @@
+"""The table of trackers. Importing it loads none of them."""
+
+from __future__ import annotations
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from tracker_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from tracker_ros.trackers.contract import Model
+
+# Name, and where its Model is below this package.
+TRACKERS = {
+    "kestrel": "kestrel.model:Kestrel",
+    "kestrel-tiny": "kestrel.model:Kestrel",
+    "swintrack-t": "swintrack.model:SwinTrack",
+    "swintrack-b": "swintrack.model:SwinTrack",
+    "hift": "hift.model:HiFT",
+    "cttrack-b": "cttrack.model:CTTrack",
+    "cttrack-l": "cttrack.model:CTTrack",
+    "atom": "atom.model:Atom",
+    "dimp": "dimp.model:Dimp",
+    "alt": "dimp.model:Dimp",
+    "sam2": "sam2.model:Sam2",
+}
+AUTO = "kestrel-tiny"
+
+
+def resolve(name: str) -> str:
+    """Return the name in the table that `name` stands for. Raise InputError if there is none."""
+    if name != "auto" and name not in TRACKERS:
+        raise InputError(f"there is no tracker {name!r}; choose auto, {', '.join(TRACKERS)}")
+    return AUTO if name == "auto" else name
+
+
+def model_class(name: str) -> type[Model[Any]]:
+    found: type[Model[Any]] = resolve_name(f"{__name__}.{TRACKERS[name]}")
+    return found

@@ -1,0 +1,128 @@
+"""Kestrel's per-frame steps, and its plain loop."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tracker_ros.box import Box
+from tracker_ros.frame import Frame
+from tracker_ros.runtime import Row, Runtime
+from tracker_ros.trackers.contract import Candidates, Loop, Model, Query, Sighting
+from tracker_ros.trackers.kestrel.network import (
+    GRID,
+    MEAN,
+    SEARCH_PX,
+    TEMPLATE_GRID,
+    TEMPLATE_PX,
+    Network,
+    fold,
+    stored_shapes,
+)
+from tracker_ros.weights.files import Weights
+
+WIDTHS = {"kestrel": 384, "kestrel-tiny": 192}
+TEMPLATE_CONTEXT = 2.0
+FIRST, RECENT = 0, 1
+OUTSIDE = tuple(round(255 * level) for level in reversed(MEAN))  # BGR, as in training
+_AXIS = (np.arange(GRID) + 0.5) / GRID
+CELL_CENTRES = np.stack(np.meshgrid(_AXIS, _AXIS), -1).reshape(-1, 2)  # x y in 0..1, row by row
+
+
+class Templates(NamedTuple):
+    """Keys and values of the first view of the target and of a recent one, each (DEPTH, 64, 2C)."""
+
+    first: Tensor
+    recent: Tensor
+
+
+class Kestrel(Model[Templates]):
+    context = 4.0
+    seen_score = 0.25
+    learn_every_s = 0.15
+
+    def __init__(self, weights: Weights, runtime: Runtime) -> None:
+        # Either name takes either size, so that `weights` works with `auto`.
+        role = weights.tensors.get("role")
+        width = role.shape[-1] if role is not None and role.shape[-1] in WIDTHS.values() else WIDTHS[weights.tracker]
+        weights.require(stored_shapes(width))
+        with torch.device("meta"):
+            network = Network(width)
+        network.load_state_dict(fold(weights.tensors), assign=True)
+        blank = Frame.from_array(np.zeros((SEARCH_PX, SEARCH_PX, 3), np.uint8))
+        example = _template(blank, Box(0, 0, 1, 1), FIRST)
+        self._encode = runtime.compile(network.encode, example, to_host=False)
+        [(encoded,)] = self._encode([example])
+        self._search = runtime.compile(network.search, (blank.pixels(), encoded, encoded), batched=True)
+
+    @staticmethod
+    def shapes(tracker: str) -> dict[str, tuple[int, ...]]:
+        return stored_shapes(WIDTHS[tracker])
+
+    def remember(self, frame: Frame, box: Box) -> Templates:
+        (first,), (recent,) = self._encode([_template(frame, box, role) for role in (FIRST, RECENT)])
+        return Templates(first, recent)
+
+    def look(self, frame: Frame, queries: Sequence[Query[Templates]]) -> list[Candidates]:
+        windows = [query.around.square(self.context) for query in queries]
+        crops = [frame.sample(window, (SEARCH_PX, SEARCH_PX), OUTSIDE) for window in windows]
+        results = self._search([(crop, *query.memory) for crop, query in zip(crops, queries, strict=True)])
+        found = []
+        for window, (cells,) in zip(windows, results, strict=True):
+            corner = (CELL_CENTRES - cells[:, 1:3]) * window.w + window[:2]
+            size = np.maximum((cells[:, 1:3] + cells[:, 3:]) * window.w, 1)
+            found.append(Candidates(np.concatenate([corner, size], 1), cells[:, 0].astype(np.float64)))
+        return found
+
+    def learn(self, frame: Frame, sighting: Sighting[Templates]) -> Templates:
+        [(recent,)] = self._encode([_template(frame, sighting.box, RECENT)])
+        return Templates(sighting.query.memory.first, recent)
+
+    def loop(self, frame: Frame, box: Box) -> PlainLoop:
+        return PlainLoop(self, frame, box)
+
+
+def _template(frame: Frame, box: Box, role: int) -> Row:
+    """Return the arguments of `Network.encode`: the crop, and how much of each cell the box covers."""
+    window = box.square(TEMPLATE_CONTEXT)
+    from_middle = np.abs(np.arange(TEMPLATE_GRID) + 0.5 - TEMPLATE_GRID / 2)  # in cells
+    columns, rows = (np.clip(side / window.w * TEMPLATE_GRID / 2 - from_middle + 0.5, 0, 1) for side in box[2:])
+    covered = np.outer(rows, columns).ravel()
+    roles = np.zeros((TEMPLATE_GRID**2, 4), np.float32)
+    roles[:, 2 * role], roles[:, 2 * role + 1] = 1 - covered, covered
+    return frame.sample(window, (TEMPLATE_PX, TEMPLATE_PX), OUTSIDE), roles
+
+
+class PlainLoop(Loop[Templates]):
+    """The best box under a Hann window in every frame. While the score is low the search stays put and widens."""
+
+    HANN = np.hanning(GRID + 2)[1:-1]
+    WINDOW = 0.2 + 0.8 * np.outer(HANN, HANN).ravel()
+    MOVE_SCORE, REFRESH_SCORE, REFRESH_FRAMES = 0.1, 0.6, 5
+    ZOOM_STEP, WIDEST_ZOOM = 1.1, 1.5
+    SMALLEST_SIDE_PX = 4.0
+
+    def __init__(self, model: Kestrel, frame: Frame, box: Box) -> None:
+        self.memory, self.around = model.remember(frame, box), box
+        self._model, self._held, self._zoom, self._frames = model, box, 1.0, 0
+
+    def choose(self, frame: Frame, query: Query[Templates], candidates: Candidates) -> tuple[Box, float]:
+        best = int(np.argmax(candidates.scores * self.WINDOW))
+        score = float(candidates.scores[best])
+        inside = Box.from_corners(*np.clip(candidates.box(best).corners, 0, (frame.width, frame.height) * 2))
+        box = Box.from_centre(*inside.centre, *(max(side, self.SMALLEST_SIDE_PX) for side in inside[2:]))
+        if score >= self.MOVE_SCORE:
+            self._held, self._zoom = box, 1.0
+        else:
+            self._zoom = min(self._zoom * self.ZOOM_STEP, self.WIDEST_ZOOM)
+        self.around = self._held.square(self._zoom)
+        return box, score
+
+    def learn(self, frame: Frame, sighting: Sighting[Templates]) -> None:
+        self._frames += 1
+        if self._frames % self.REFRESH_FRAMES == 0 and sighting.raw_score > self.REFRESH_SCORE:
+            self.memory = self._model.learn(frame, sighting)

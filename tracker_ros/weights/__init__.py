@@ -1,0 +1,1 @@
+"""Weight files: which there are, reading them safely, and what their scores mean."""
