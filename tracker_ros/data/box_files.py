@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import math
 import re
 from pathlib import Path
@@ -11,13 +12,16 @@ import numpy as np
 from tracker_ros.errors import InputError
 
 MAX_BYTES = 64 << 20  # about a day of 30 fps footage
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|-?nan|", re.IGNORECASE)
-_COLUMN_NAMES = (
-    {"x", "left", "xmin", "x1"},
-    {"y", "top", "ymin", "y1"},
-    {"w", "width"},
-    {"h", "height"},
-)
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|-?nan", re.IGNORECASE)
+_ABSENT = [math.nan] * 4
+_COLUMNS = {
+    **dict.fromkeys(("x", "left", "xmin", "x1"), "x"),
+    **dict.fromkeys(("y", "top", "ymin", "y1"), "y"),
+    **dict.fromkeys(("w", "width"), "w"),
+    **dict.fromkeys(("h", "height"), "h"),
+    **dict.fromkeys(("right", "xmax", "x2"), "right"),
+    **dict.fromkeys(("bottom", "ymax", "y2"), "bottom"),
+}
 
 
 def read_text(path: Path) -> str:
@@ -35,23 +39,27 @@ def read_text(path: Path) -> str:
 def read_boxes(path: Path) -> np.ndarray:
     """Return (frames, 4) x, y, w, h, with NaN where the target is absent.
 
-    Values are separated by commas, semicolons, tabs or spaces. Blank lines and # comments are skipped.
-    A header picks the columns by name; without one, a line is x, y, w, h.
-    NaN, empty cells or a size of zero mean absent. Raises InputError with the number of a bad line.
+    Values are separated by commas, semicolons, tabs or spaces. Titles, blank lines and # comments are
+    skipped. A header picks the columns by name; without one, a line is x, y, w, h. NaN, empty cells or
+    a size of zero mean absent. Raises InputError with the number of a bad line.
     """
     boxes: list[list[float]] = []
     header: list[str] = []
+    columns: dict[str, int] = {}
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        if not line.strip() or line.lstrip().startswith("#"):
-            continue
-        cells = _split(line)
-        if not boxes and not any(cell and _NUMBER.fullmatch(cell) for cell in cells):
-            # A title or a header; only the last one before the boxes can name their columns.
-            header = cells if sum(map(bool, cells)) >= 4 else header
+        comment = line.lstrip().startswith("#")
+        if not line.strip() or (comment and boxes):
             continue
         try:
-            boxes.append(_box(cells, header))
-        except ValueError as error:
+            cells = _split(line.lstrip("# "))
+            numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+            if not boxes and (comment or not numbers or (numbers < 3 and cells[0][:1].isalpha())):
+                # NumPy writes its header as a comment. Four words that name no column could be one too.
+                if len(named := _columns(cells)) >= 2 or (not comment and not numbers and sum(map(bool, cells)) == 4):
+                    header, columns = cells, named
+            else:
+                boxes.append(_named_box(cells, header, columns) if header else _box(cells))
+        except (ValueError, csv.Error) as error:
             raise InputError(f"{path}, line {number} ({line.strip()[:60]!r}): {error}") from None
     if not boxes:
         raise InputError(f"{path} holds no boxes: each line should be x,y,w,h")
@@ -59,39 +67,46 @@ def read_boxes(path: Path) -> np.ndarray:
 
 
 def _split(line: str) -> list[str]:
-    line = line.replace('"', "")
+    line = line.replace(",\t", ",")
     separator = next((mark for mark in ";\t," if mark in line.strip()), None)
-    # Beside another separator, a comma can only be a decimal one.
-    cells = [cell.strip().replace(",", ".") for cell in line.split(separator)]
-    return [cell.rstrip(".") if cell[:-1].count(".") else cell for cell in cells]
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if separator else line.split()
+    # A comma that is left in a cell is a decimal one: no coordinate has thousands marked.
+    return [cell.strip(' \t\xa0"').replace(",", ".") for cell in cells]
 
 
-def _columns(header: list[str]) -> list[int]:
-    names = [re.sub(r"^b?box|px$", "", re.sub(r"[\W_]", "", name.lower())) for name in header]
-    found = [[index for index, name in enumerate(names) if name in known] for known in _COLUMN_NAMES]
-    if any(len(places) != 1 for places in found):
-        raise ValueError(f"the header ({', '.join(header)}) must name x, y, w and h once each: top left and size")
-    return [places[0] for places in found]
+def _columns(header: list[str]) -> dict[str, int]:
+    names = [re.sub(r"^b?box|px$|pixels$", "", re.sub(r"[\W_]", "", name.lower())) for name in header]
+    known = [(_COLUMNS[name], index) for index, name in enumerate(names) if name in _COLUMNS]
+    if len(dict(known)) < len(known):
+        raise ValueError("the header names a column twice")
+    return dict(known)
 
 
-def _box(cells: list[str], header: list[str]) -> list[float]:
-    if not any(cells) or [cell.lower() for cell in cells] == ["nan"]:
-        return [math.nan] * 4
-    while len(cells) > max(4, len(header)) and not cells[-1]:
-        cells = cells[:-1]
-    if header:
-        columns = _columns(header)
-        if not max(columns) < len(cells) <= len(header):
-            raise ValueError(f"{len(cells)} values under a header of {len(header)}")
-        cells = [cells[column] for column in columns]
-    if len(cells) != 4:
-        raise ValueError(f"expected the 4 values x,y,w,h, not {len(cells)}; a header can name them among others")
+def _named_box(cells: list[str], header: list[str], columns: dict[str, int]) -> list[float]:
+    names = next(
+        (each for each in (("x", "y", "w", "h"), ("x", "y", "right", "bottom")) if {*each} <= {*columns}), None
+    )
+    if names is None:
+        raise ValueError(f"the header ({', '.join(header)}) must name x, y, w and h: the top left corner and the size")
+    if max(columns.values()) >= len(cells) or any(cells[len(header) :]):
+        raise ValueError(f"{len(cells)} values under a header of {len(header)}")
+    return _box([cells[columns[name]] for name in names], corners="right" in names)
+
+
+def _box(cells: list[str], corners: bool = False) -> list[float]:
     for cell in cells:
-        if not _NUMBER.fullmatch(cell):
+        if cell and not _NUMBER.fullmatch(cell):
             raise ValueError(f"{cell!r} is not a number")
-    x, y, w, h = box = [float(cell or "nan") for cell in cells]
-    if all(map(math.isnan, box)):
-        return box
-    if not all(map(math.isfinite, box)):
+    values = [float(cell or "nan") for cell in cells]
+    if all(map(math.isnan, values)):
+        return _ABSENT
+    if len(cells) < 4 or any(cells[4:]):
+        raise ValueError(f"expected the 4 values x,y,w,h, not {len(cells)}; a header can name them among others")
+    if not all(map(math.isfinite, values[:4])):
         raise ValueError("some of the four values are missing")
-    return [x, y, w, h] if w > 0 and h > 0 else [math.nan] * 4
+    x, y, w, h = values[:4]
+    if corners:
+        w, h = w - x, h - y
+    if min(w, h) < 0 and not x == y == w == h:  # some tools write -1 four times for an absent target
+        raise ValueError("the box has a negative size")
+    return [x, y, w, h] if min(w, h) > 0 else _ABSENT

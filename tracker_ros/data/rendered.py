@@ -73,7 +73,7 @@ class Scene:
         for number, sprite in enumerate(self._sprites):
             _stamp(image, sprite, self._vehicle_matrix(index, number))
         if self._bridge is not None:
-            size = (self._bridge_width, 4 * ROAD_WIDTH)
+            size = (self._bridge_width, len(self._bridge) / TEXELS)
             _stamp(image, self._bridge, camera @ _placement(self._bridge, (self._bridge_x, 0), size))
         return image
 
@@ -186,7 +186,7 @@ def _vehicle(random: np.random.Generator, hue: int) -> np.ndarray:
 
 
 def _bridge(random: np.random.Generator) -> np.ndarray:
-    sprite = np.full((448, 144, 4), (128, 132, 136, 255), np.uint8)
+    sprite = np.full((1344, 144, 4), (128, 132, 136, 255), np.uint8)
     sprite[:, :8, :3] = sprite[:, -8:, :3] = 185
-    sprite[np.arange(448) % 56 < 28, 70:74, :3] = 220
+    sprite[np.arange(len(sprite)) % 56 < 28, 70:74, :3] = 220
     return _grainy(random, sprite, 4)

@@ -21,8 +21,6 @@ class Baseline:
     `folder` holds the tracker's ONNX files. Raises InputError if they, or the tracker, are missing.
     """
 
-    device = "cpu"
-
     def __init__(self, name: str, folder: Path | None = None) -> None:
         self.name = name
         self._class, files = BASELINES[name]
@@ -33,6 +31,9 @@ class Baseline:
             raise InputError(f"{name} needs {' and '.join(files.values())} in the folder given by --baseline-weights")
         self._targets: dict[str, Any] = {}
         self._create()  # to find damaged files now
+
+    def __str__(self) -> str:
+        return f"{self.name} on cpu, OpenCV {cv2.__version__}"
 
     def start(self, image: np.ndarray | Frame, box: Box, time: float | None = None) -> str:
         """Add a target, and return its id."""
@@ -46,10 +47,13 @@ class Baseline:
         self._targets[target] = tracker
         return target
 
-    def update(self, image: np.ndarray | Frame, time: float) -> list[Track]:
+    def update(self, image: np.ndarray | Frame, time: float, *, learn: bool = True) -> list[Track]:
         """Follow every target into a frame. OpenCV needs all of it as BGR."""
         pixels = Frame.from_array(image).pixels()
         return [self._follow(target, tracker, pixels) for target, tracker in self._targets.items()]
+
+    def learn(self) -> None:
+        """Do nothing: OpenCV learns within `update`."""
 
     def stop(self) -> None:
         """Forget every target."""
