@@ -1,4 +1,8 @@
-# Every tracker's weights. `file` is shipped in this folder.
+# Every tracker's weights, which are one of:
+#   file, sha256          shipped in this folder
+#   drive, official_file  the authors' file on Google Drive, or the folder that holds it
+#   hub, official_file    a repository on the Hugging Face hub
+#   unpublished           what to tell a user when there are none to download
 kestrel:
   file: kestrel.safetensors
   sha256: b5b4166a633d5b6c972702bc4fd3d24491b6a4a51e664b694991e7eb8b36b6c6
@@ -7,3 +11,38 @@ kestrel-tiny:
   file: kestrel-tiny.safetensors
   sha256: a02e13908aba25bf306ccbeb534ab5d915332d62c047cb66029fd5a1e55b3354
   terms: research only, because of its training data; see kestrel-tiny.md
+swintrack-t:
+  drive: &swintrack https://drive.google.com/drive/folders/1zPlgAs9D20g04_RWPPgTUg2j0C6A7adJ
+  official_file: SwinTrack-Tiny.pth
+  terms: &mit none stated for the weights; the authors' code is MIT
+swintrack-b:
+  drive: *swintrack
+  official_file: SwinTrack-Base-384.pth
+  terms: *mit
+hift:
+  drive: https://drive.google.com/uc?id=1X8vScXvZ1QohbqzE9EAheQ_yaJCTslSA
+  official_file: general_model.pth
+  terms: none stated for the weights; the authors' code is Apache-2.0
+cttrack-b:
+  drive: &cttrack https://drive.google.com/drive/folders/1xmlOzwIu_2Jexzzl69MCPFXBip1MgSbf
+  official_file: CTTrack-B.pth.tar
+  terms: *mit
+cttrack-l:
+  drive: *cttrack
+  official_file: CTTrack-L.pth.tar # by analogy with B: the authors do not name it
+  terms: *mit
+atom:
+  drive: https://drive.google.com/uc?id=1VNyr-Ds0khjM0zaq6lU-xfY74-iWxBvU
+  official_file: atom_default.pth
+  terms: &gpl none stated for the weights; the authors' code is GPL-3.0
+dimp:
+  drive: https://drive.google.com/uc?id=1qgachgqks2UGjKx-GdO1qylBDdB1f9KN
+  official_file: dimp50.pth
+  terms: *gpl
+alt:
+  unpublished: No weights from ALT's authors are known. DiMP's checkpoint is not ALT's, and runs as the tracker dimp.
+  terms: those of the data that you train on
+sam2:
+  hub: facebook/sam2.1-hiera-tiny
+  official_file: model.safetensors
+  terms: Apache-2.0

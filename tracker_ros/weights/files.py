@@ -1,8 +1,10 @@
-"""Finding and reading a tracker's weights."""
+"""Reading a tracker's weights, and storing them as safetensors."""
 
 from __future__ import annotations
 
-import hashlib
+import json
+import os
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -11,12 +13,15 @@ from typing import Any
 
 import safetensors.torch
 import torch
-import yaml
 from torch import Tensor
 
 from tracker_ros.errors import InputError
+from tracker_ros.weights.catalogue import catalogue, checksum
+from tracker_ros.weights.official import read_checkpoint
 
-SHIPPED = Path(__file__).parent / "shipped"
+FORMAT = 1
+# The one metadata key, which holds JSON. Several keys would be written in any order, and change the checksum.
+RECORD = "tracker_ros"
 KEYS_NAMED = 8  # in an error, of each kind
 
 
@@ -37,6 +42,7 @@ class Weights:
         patterns = (*ignore, "*.num_batches_tracked")
         wanted = {key: shape for key, shape in shapes.items() if not _matches(key, patterns)}
         held = {key: tuple(value.shape) for key, value in self.tensors.items() if not _matches(key, patterns)}
+        fitting = [key for key, shape in held.items() if shape == wanted.get(key)]
         faults = {
             "missing": [key for key in wanted if key not in held],
             "unknown": [f"{key} {list(shape)}" for key, shape in held.items() if key not in wanted],
@@ -45,7 +51,7 @@ class Weights:
                 for key, shape in held.items()
                 if shape != wanted.get(key, shape)
             ],
-            "not finite": [key for key in held if not self.tensors[key].sum(dtype=torch.float32).isfinite()],
+            "not finite": [key for key in fitting if not self.tensors[key].sum(dtype=torch.float32).isfinite()],
         }
         found = [f"{len(keys)} {fault} ({_some(keys)})" for fault, keys in faults.items() if keys]
         if found:
@@ -62,17 +68,72 @@ def _some(keys: list[str]) -> str:
 
 
 def load_weights(tracker: str, file: str = "") -> Weights:
-    """Read `file`, or else the tracker's own weights. Raise InputError if they are missing or damaged."""
-    entry = yaml.safe_load((SHIPPED / "catalogue.yaml").read_text())[tracker]
-    path = Path(file).expanduser() if file else SHIPPED / entry["file"]
+    """Read `file`, which may be an official checkpoint, or else the tracker's own weights.
+
+    Raise InputError if they are missing or damaged. Whether the tensors fit is for `Weights.require` to say.
+    """
+    entry = catalogue()[tracker]
+    path = Path(os.path.expanduser(file)) if file else entry.path
+    if not file and not os.path.exists(path):
+        raise InputError(f"{tracker} has no weights on this machine. {entry.remedy}")
     try:
-        data = path.read_bytes()
-        tensors = safetensors.torch.load(data)
-    except OSError as error:
-        raise InputError(f"cannot read the weights {path}: {error.strerror}") from None
+        tensors, record = _read(path)
+        sha256 = checksum(path)
+        if not file and entry.sha256 not in ("", sha256):
+            raise InputError(f"the weights {path} are damaged (wrong checksum)")
+    except (OSError, ValueError) as error:
+        cause = error if isinstance(error, InputError) else f"cannot read the weights {path}: {_reason(error)}"
+        raise InputError(f"{cause}" if file else f"{cause}. {entry.remedy}") from None
+    if entry.unpublished and record.get("tracker", tracker) != tracker:
+        raise InputError(f"{path} does not hold {tracker} weights. {entry.unpublished}")
+    return Weights(tracker, tensors, path, sha256, record.get("built_with", {}))
+
+
+def save_weights(weights: Weights, path: Path) -> None:
+    """Write a safetensors file whole or not at all, so that a failure leaves the earlier one."""
+    record = {"format": FORMAT, "tracker": weights.tracker, "built_with": weights.built_with}
+    # Copies, because safetensors refuses tensors that share memory, as a checkpoint's may.
+    tensors = {key: value.clone(memory_format=torch.contiguous_format) for key, value in weights.tensors.items()}
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder) / path.name
+            safetensors.torch.save_file(tensors, draft, {RECORD: json.dumps(record, sort_keys=True)})
+            draft.chmod(0o644)  # the node may run as another user
+            with draft.open("rb") as written:
+                os.fsync(written.fileno())  # a drone is switched off by pulling its battery
+            draft.replace(path)
+    except (OSError, safetensors.SafetensorError) as error:
+        raise InputError(f"cannot write {path}: {_reason(error)}") from None
+
+
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)
+
+
+def _read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """Return the tensors and what the file says of them. Its content tells its kind: downloads get any name."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"the weights {path} are not a file")
+    with path.open("rb") as file:
+        start = file.read(9)
+    if start[8:] == b"{":
+        return _read_safetensors(path)
+    if start.startswith((b"PK", b"\x80")):
+        tensors, built_with = read_checkpoint(path)
+        return tensors, {"tracker": None, "built_with": built_with}
+    kind = "a web page" if start.lstrip().startswith(b"<") else "damaged, or of another kind" if start else "empty"
+    raise InputError(f"the weights {path} are not a safetensors file or a PyTorch checkpoint: the file is {kind}")
+
+
+def _read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            record = json.loads((file.metadata() or {}).get(RECORD, '{"format": 1}'))
+            if not isinstance(record, dict) or not isinstance(record.get("built_with", {}), dict):
+                raise ValueError(f"their {RECORD} record is damaged")
+            if record.get("format") != FORMAT:
+                raise ValueError(f"their format is {record.get('format')}, and this release reads {FORMAT}")
+            # Copies, because these map the file, which may be overwritten while the tracker runs.
+            return {key: file.get_tensor(key).clone() for key in file.keys()}, record  # noqa: SIM118
     except safetensors.SafetensorError as error:
-        raise InputError(f"the weights {path} are damaged or not a safetensors file: {error}") from None
-    sha256 = hashlib.sha256(data).hexdigest()
-    if not file and sha256 != entry["sha256"]:
-        raise InputError(f"the weights {path} are damaged (wrong checksum); install tracker_ros again")
-    return Weights(tracker, tensors, path, sha256)
+        raise InputError(f"the weights {path} are damaged or cut short: {error}") from None
