@@ -36,10 +36,21 @@ def test_tables_json_plots_and_result_files(cli, folder, tmp_path):
 
 
 @pytest.mark.skipif(not hasattr(cv2, "TrackerCSRT_create"), reason="needs opencv-contrib")
-def test_a_baseline_shares_the_report_and_latency_drops_frames(cli, folder):
-    words = ["--tracker", "csrt", "--tracker", "auto", "--clip", "c*", "--latency-ms", 230, "--json"]
+def test_a_baseline_shares_the_report_and_latency_drops_frames(cli, folder, tmp_path):
+    (tmp_path / "list.txt").write_bytes("\ufeffcar \r\n\r\n".encode())
+    words = [
+        "--tracker",
+        "csrt",
+        "--tracker",
+        "auto",
+        "--clip-list",
+        tmp_path / "list.txt",
+        "--latency-ms",
+        230,
+        "--json",
+    ]
     trackers = json.loads(cli("eval", folder, *words)[1])["trackers"]
-    assert trackers[0]["tracker"] == "csrt"
+    assert (trackers[0]["tracker"], trackers[0]["cases"]["clips"]["runs"]) == ("csrt", 1)
     assert [each["cases"]["clips"]["per_clip"]["car"]["dropped"] for each in trackers] == [0.4, 0.4]
 
 

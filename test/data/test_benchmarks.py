@@ -32,11 +32,11 @@ def test_videos_and_image_folders_beside_their_boxes(tmp_path):
     scene = Scene(160, 120, frames=4, fps=10)
     scene.save(tmp_path / "car.2.mp4")
     pictures(tmp_path / "stills", 2)
-    write(tmp_path / "stills.csv", "x,y,w,h\n" + BOX * 2)
+    write(tmp_path / "stills.csv", "x,y,w,h\n,,,\n" + BOX + ",,,\n,,,\n")
     video, stills = find_clips(tmp_path)
     assert (video.name, video.fps, len(list(video.images()))) == ("car.2", 10, 4)
     np.testing.assert_allclose(video.truth, scene.clip().truth, atol=0.01)
-    assert stills.truth[0].tolist() == [11, 21, 5, 6]
+    np.testing.assert_array_equal(stills.truth, [[np.nan] * 4, [11, 21, 5, 6]])
     assert [clip.name for clip in find_clips(tmp_path, ["st*"])] == ["stills"]
 
 

@@ -30,7 +30,7 @@ def read(tmp_path_factory):
         "10;20,5;30;40\n;;;\n-1;2;3;4\n",
         "10,\t20.5,\t30,\t40\nnan\n-1, 2, 3, 4\n",
         '"10","20,5","30","40"\n"","","",""\n"-1","2","3","4"\n',
-        "Flight 7\n# by our detector\nframe,Width,Height,Left,Top\n0,30,40,10,20.5\n1,,,,\n2,3,4,-1,2\n",
+        "Flight 7\n,,,,\n# by our detector\nframe,Width,Height,Left,Top\n0,30,40,10,20.5\n1,,,,\n2,3,4,-1,2\n",
         "# x1 y1 x2 y2\n10 20.5 40 60.5\nnan nan nan nan\n-1 2 2 6\n",
         "frame,time,id,x,y,w,h,score,state\n0,0,1,10,20.5,30,40,1,tracking\n1,1,1,,,,,0,lost\n2,2,1,-1,2,3,4,0,coasting",
     ],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import glob
 import json
 import sys
 from dataclasses import asdict
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "folder", type=Path, metavar="FOLDER", help="NAME.mp4 beside NAME.txt; or OTB, UAV123, DTB70, GOT-10k or LaSOT."
     )
     add("--clip", action="append", default=[], metavar="PATTERN", help="Only clips named like 'car*'. Can be repeated.")
+    add("--clip-list", type=Path, metavar="FILE", help="Only the clips that it names, one a line.")
     add("--out", type=Path, metavar="FOLDER", help="Write report.json, the plots and the toolkits' result files here.")
     add("--json", action="store_true", help="Print the report as JSON in place of the tables.")
     add = parser.add_argument_group("how the clips are played").add_argument
@@ -57,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("--calibrate needs each frame's own score, which --real-time and --latency-ms do not give")
     if args.out:
         outputs.check_folder(args.out)
-    plan = _plan(find_clips(args.folder, args.clip), args)
+    plan = _plan(find_clips(args.folder, [*args.clip, *_listed(args.clip_list)]), args)
     baselines = {name: options.load_baseline(name, args) for name in names if name in BASELINES}
     ours = {name: options.load_tracker(name, args) for name in names if name not in BASELINES}
     if args.calibrate:
@@ -73,6 +75,15 @@ def run(args: argparse.Namespace) -> None:
     if args.calibrate:
         for name, tracker in ours.items():
             _calibrate(tracker, [each for kind in runs[name].values() for each in kind])
+
+
+def _listed(path: Path | None) -> list[str]:
+    from tracker_ros.data.box_files import read_text
+
+    names = [line.strip() for line in read_text(path).splitlines() if line.strip()] if path else []
+    if path and not names:
+        raise InputError(f"{path} names no clips")
+    return [glob.escape(name) for name in names]
 
 
 def _real_time(args: argparse.Namespace) -> bool:

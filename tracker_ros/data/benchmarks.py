@@ -110,7 +110,7 @@ def _paired(footage: Path, name: str) -> Clip:
     video = Video(footage)
     # Some containers only estimate their length, so a mismatch is confirmed by decoding.
     if video.length != len(truth):
-        _check_length(sum(1 for _ in video), truth, paths[0])
+        truth = _fitted(truth, sum(1 for _ in video), paths[0])
     return Clip(name, truth, video.fps, partial(read_video, footage))
 
 
@@ -173,12 +173,14 @@ def _images(folder: Path) -> list[Path]:
 def _from_images(
     name: str, images: list[Path], truth: np.ndarray, path: Path, origin: int = 0, fps: float = DEFAULT_FPS
 ) -> Clip:
-    _check_length(len(images), truth, path)
+    truth = _fitted(truth, len(images), path)
     return Clip(name, truth - (origin, origin, 0, 0), fps, partial(read_files, images), origin)
 
 
-def _check_length(frames: int, truth: np.ndarray, path: Path) -> None:
-    if frames != len(truth):
+def _fitted(truth: np.ndarray, frames: int, path: Path) -> np.ndarray:
+    """Return a box per frame, without the empty rows that spreadsheets leave at the end."""
+    if not 0 < frames <= len(truth) or not np.isnan(truth[frames:]).all():
         raise InputError(
             f"{path} has {len(truth)} boxes for {frames} frames: each needs a line, nan,nan,nan,nan without the target"
         )
+    return truth[:frames]

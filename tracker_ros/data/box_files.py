@@ -46,22 +46,26 @@ def read_boxes(path: Path) -> np.ndarray:
     boxes: list[list[float]] = []
     header: list[str] = []
     columns: dict[str, int] = {}
+    begun = False
     for number, line in enumerate(read_text(path).splitlines(), 1):
         comment = line.lstrip().startswith("#")
-        if not line.strip() or (comment and boxes):
+        if not line.strip() or (comment and begun):
             continue
         try:
             cells = _split(line.lstrip("# "))
             numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-            if not boxes and (comment or not numbers or (numbers < 3 and cells[0][:1].isalpha())):
+            if not comment and not any(cells):
+                boxes.append(_ABSENT)
+            elif not begun and (comment or not numbers or (numbers < 3 and cells[0][:1].isalpha())):
                 # NumPy writes its header as a comment. Four words that name no column could be one too.
                 if len(named := _columns(cells)) >= 2 or (not comment and not numbers and sum(map(bool, cells)) == 4):
-                    header, columns = cells, named
+                    header, columns, boxes = cells, named, []
             else:
+                begun = True
                 boxes.append(_named_box(cells, header, columns) if header else _box(cells))
         except (ValueError, csv.Error) as error:
             raise InputError(f"{path}, line {number} ({line.strip()[:60]!r}): {error}") from None
-    if not boxes:
+    if not begun:
         raise InputError(f"{path} holds no boxes: each line should be x,y,w,h")
     return np.array(boxes)
 

@@ -157,7 +157,7 @@ def _grainy(random: np.random.Generator, texture: np.ndarray, strength: float) -
 def _ground(random: np.random.Generator) -> np.ndarray:
     side, middle, verge = TILE * TEXELS, TILE * TEXELS // 2, ROAD_WIDTH * TEXELS // 2
     crops = np.array([(62, 118, 84), (70, 135, 110), (96, 150, 160), (75, 105, 125), (55, 100, 70)], np.uint8)
-    ground = cv2.resize(random.choice(crops, (7, 5)), (side, side), interpolation=cv2.INTER_NEAREST)
+    ground: np.ndarray = cv2.resize(random.choice(crops, (7, 5)), (side, side), interpolation=cv2.INTER_NEAREST)
     for x, y, w, h, grey in random.integers((0, 0, 50, 50, 110), (side - 120, side - 120, 110, 110, 200), (14, 5)):
         ground[y + 6 : y + h + 6, x + 6 : x + w + 6] //= 2
         ground[y : y + h, x : x + w] = (grey - 25, grey - 10, grey + 10)

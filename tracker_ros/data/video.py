@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -17,18 +18,19 @@ DEFAULT_FPS = 30.0
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 # The codecs that every OpenCV build can write: the wheels have no H.264 encoder.
 CODECS = {".avi": "MJPG", ".mkv": "mp4v", ".mov": "mp4v", ".mp4": "mp4v"}
+_DIGITS = re.compile(r"\d+")
 
 
-def natural_order(path: str | Path) -> list[str | int]:
+def natural_order(name: str) -> str:
     """Return a sort key under which 2.jpg comes before 10.jpg."""
-    parts = re.split(r"(\d+)", str(path))
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+    return _DIGITS.sub(lambda digits: digits[0].zfill(24), name)
 
 
 def list_files(folder: Path, suffixes: set[str]) -> list[Path]:
     """List a folder's files of the given kinds in natural order, without hidden ones such as macOS's ._0001.jpg."""
-    paths = (path for path in folder.iterdir() if path.suffix.lower() in suffixes and not path.name.startswith("."))
-    return sorted(paths, key=natural_order)
+    endings = tuple(suffixes)
+    names = [name for name in os.listdir(folder) if name.lower().endswith(endings) and not name.startswith(".")]
+    return [folder / name for name in sorted(names, key=natural_order)]
 
 
 def read_image(path: Path) -> np.ndarray:

@@ -24,7 +24,7 @@ HIDDEN_S, SHOWN_S = 2.0, 1.5
 CROSSING_S = 3.0
 TWIN_DISTANCE = 3.0  # target sizes away, at the start and end of the crossing
 MARGIN = 0.2  # around a box, as a share of its size: covered with it, and faded out when it is pasted
-INPAINT_PX = 48  # a cover is computed at this size, whatever the target's
+COVER_PX = 32  # a cover is computed at this size, whatever the target's
 
 
 def composites(clips: Sequence[Clip], kind: str, seed: int = 0) -> list[Clip]:
@@ -38,14 +38,14 @@ def composites(clips: Sequence[Clip], kind: str, seed: int = 0) -> list[Clip]:
     return made
 
 
-def _excerpt(clip: Clip, seconds: float, random: np.random.Generator) -> Clip:
-    """Take a random part of the longest stretch that shows the target, played to and fro if that is too short."""
-    edges = np.flatnonzero(np.diff(clip.present, prepend=False, append=False)).reshape(-1, 2)
-    first, end = edges[np.diff(edges).argmax()].tolist()
-    frames = _frames(clip, seconds)
-    first += int(random.integers(max(end - first - frames, 0) + 1))
+def _opening(clip: Clip, seconds: float) -> Clip:
+    """Take the first stretch that shows the target, played to and fro if it is too short.
+
+    A later start could fall on a labelled but half-hidden target, which no user would select.
+    """
+    first, end = np.flatnonzero(np.diff(clip.present, prepend=False, append=False))[:2].tolist()
     to_and_fro = [*range(first, end), *range(end - 2, first, -1)]
-    return clip.select([to_and_fro[index % len(to_and_fro)] for index in range(frames)])
+    return clip.select([to_and_fro[index % len(to_and_fro)] for index in range(_frames(clip, seconds))])
 
 
 def _frames(clip: Clip, seconds: float) -> int:
@@ -56,8 +56,8 @@ def _size(clip: Clip) -> np.ndarray:
     return np.array(next(clip.images()).shape[1::-1])
 
 
-def _vanishing(clip: Clip, other: Clip | None, random: np.random.Generator) -> Clip:
-    lead = _excerpt(clip, LEAD_S, random)
+def _vanishing(clip: Clip, other: Clip | None) -> Clip:
+    lead = _opening(clip, LEAD_S)
     gone = _frames(clip, GONE_S)
     truth = np.vstack([lead.truth, np.full((gone, 4), np.nan)])
     after = other and other.select([index % len(other) for index in range(gone)])
@@ -78,7 +78,7 @@ def _read_spliced(lead: Clip, after: Clip | None, indices: Sequence[int]) -> Ite
 def _cut(clip: Clip, clips: Sequence[Clip], random: np.random.Generator) -> Clip:
     # Clips whose names differ only by a number, such as Jogging.1 and Jogging.2, may show the same target.
     others = [other for other in clips if _family(other) != _family(clip)] or [Scene(seed=1).clip()]
-    return _vanishing(clip, others[random.integers(len(others))], random)
+    return _vanishing(clip, others[random.integers(len(others))])
 
 
 def _family(clip: Clip) -> str:
@@ -86,11 +86,11 @@ def _family(clip: Clip) -> str:
 
 
 def _black(clip: Clip, clips: Sequence[Clip], random: np.random.Generator) -> Clip:
-    return _vanishing(clip, None, random)
+    return _vanishing(clip, None)
 
 
 def _hidden(clip: Clip, clips: Sequence[Clip], random: np.random.Generator) -> Clip:
-    source, size = _excerpt(clip, LEAD_S + HIDDEN_S + SHOWN_S, random), _size(clip)
+    source, size = _opening(clip, LEAD_S + HIDDEN_S + SHOWN_S), _size(clip)
     gone, back = _frames(clip, LEAD_S), _frames(clip, LEAD_S + HIDDEN_S)
     truth = source.truth.copy()
     # Anywhere that is clear of where it vanished and where it would have been; failing that, the clearest place.
@@ -113,7 +113,7 @@ def _hide(before: np.ndarray, after: np.ndarray, gone: int, index: int, image: n
 
 
 def _twins(clip: Clip, clips: Sequence[Clip], random: np.random.Generator) -> Clip:
-    source = _excerpt(clip, LEAD_S + CROSSING_S, random)
+    source = _opening(clip, LEAD_S + CROSSING_S)
     angle = random.uniform(0, 2 * math.pi)
     progress = 2 * (source.times[:, None] - LEAD_S) / CROSSING_S - 1  # -1 to 1 during the crossing
     shift = progress * TWIN_DISTANCE * source.truth[:, 2:] * (math.cos(angle), math.sin(angle))
@@ -160,9 +160,13 @@ def _cover(image: np.ndarray, box: np.ndarray) -> None:
     if region.size:
         hole = np.zeros(region.shape[:2], np.uint8)
         hole[y1:y2, x1:x2] = 255
-        small, small_hole = (cv2.resize(each, (INPAINT_PX, INPAINT_PX)) for each in (region, hole))
-        small[small_hole > 0] = 128  # stays, if the target fills the image and leaves nothing to paint from
-        filled = cv2.resize(cv2.inpaint(small, small_hole, 3, cv2.INPAINT_TELEA), region.shape[1::-1])
+        small, small_hole = (cv2.resize(each, (COVER_PX, COVER_PX)).astype(np.float32) for each in (region, hole))
+        known = small_hole[..., None] == 0
+        # Diffusion, because OpenCV's inpainting leaves wedges that a tracker takes for an object.
+        smooth = np.full_like(small, small[known[..., 0]].mean(0) if known.any() else 128)
+        for _ in range(COVER_PX):
+            smooth = cv2.blur(np.where(known, small, smooth), (5, 5))
+        filled = cv2.resize(smooth, region.shape[1::-1]).round()
         region[y1:y2, x1:x2] = filled[y1:y2, x1:x2]
 
 
@@ -170,7 +174,7 @@ def _paste(image: np.ndarray, source: np.ndarray, box: np.ndarray, corner: np.nd
     """Copy a box of the source to another corner of the image, fading out over its margin."""
     size, shift = np.array(image.shape[1::-1]), np.rint(corner - box[:2]).astype(int)
     outer_low, outer_high = _around(box, MARGIN)
-    low, high = np.max([outer_low, -shift, (0, 0)], 0), np.min([outer_high, size - shift, size], 0)
+    low, high = np.maximum(outer_low, -shift).clip(0), np.min([outer_high, size - shift, size], 0)
     if (high > low).all():
         knots = np.array([outer_low, box[:2], box[:2] + box[2:], outer_high])
         fade_x, fade_y = (np.interp(np.arange(low[i], high[i]) + 0.5, knots[:, i], (0, 1, 1, 0)) for i in (0, 1))
