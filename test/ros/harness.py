@@ -66,9 +66,9 @@ class Process:
 class Probe:
     """The test's own node. It has no thread: callbacks run inside `wait` and `spin`."""
 
-    def __init__(self, namespace=""):
+    def __init__(self, namespace="", domain=None):
         self._context = rclpy.Context()
-        rclpy.init(args=[], context=self._context)
+        rclpy.init(args=[], context=self._context, domain_id=domain)
         name = f"probe_{os.getpid()}_{next(_numbers)}"
         self.node = rclpy.create_node(
             name, namespace=namespace, context=self._context, start_parameter_services=False, enable_rosout=False
