@@ -82,8 +82,7 @@ def run(args: argparse.Namespace) -> None:
         if rows:
             print(json.dumps(rows, indent=1) if args.json else _table(rows))
     for row in rows:
-        # Seeded weights score all candidates much alike, so rounding alone can change their choice.
-        if row["eager_iou"] is not None and row["eager_iou"] < LEAST_AGREEMENT and not row["seeded_weights"]:
+        if row["eager_iou"] is not None and row["eager_iou"] < LEAST_AGREEMENT:
             raise InputError(
                 f"{row['description']} disagrees with eager float32: their boxes have a mean IoU of "
                 f"{row['eager_iou']:.2f}, under {LEAST_AGREEMENT}. Try --precision float"
@@ -92,16 +91,14 @@ def run(args: argparse.Namespace) -> None:
 
 def _load(name: str, args: argparse.Namespace) -> tuple[Follower, Follower | None, bool]:
     """Return one of our trackers, its eager twin if that is wanted, and whether their weights are seeded."""
-    from tracker_ros.trackers.seeded import seeded_weights
-    from tracker_ros.weights.files import load_weights
+    from tracker_ros.weights.catalogue import catalogue
 
     changes: dict[str, Any] = {}
-    try:
-        load_weights(name, args.weights)
-    except InputError as error:
-        if args.weights:
-            raise
-        print(f"{error}\nSo {name} is timed on seeded weights, with motion off.", file=sys.stderr)
+    entry = catalogue()[name]
+    if not (args.weights or entry.file or entry.path.exists()):
+        from tracker_ros.trackers.seeded import seeded_weights
+
+        print(f"{name} has no weights on this machine, so it is timed on seeded ones, motion off.", file=sys.stderr)
         # With motion on it would lose its target at once, and we would time the search.
         changes = {"weights": seeded_weights(name), "motion": False}
     tracker = options.load_tracker(name, args, **changes)
@@ -140,7 +137,8 @@ def _rows(name: str, baseline: Follower | None, args: argparse.Namespace) -> Ite
             "targets": targets,
             **fast.figures(),
             "eager_median_ms": exact.figures()["median_ms"] if exact else None,
-            "eager_iou": fast.agreement(exact) if exact else None,
+            # Seeded weights score all candidates much alike, so rounding alone can change their choice.
+            "eager_iou": fast.agreement(exact) if exact and not seeded else None,
         }
 
 

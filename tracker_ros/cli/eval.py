@@ -140,6 +140,8 @@ def _report(
     entries = [report.entry(name, str(followers[name]), kinds, args.seed) for name, kinds in runs.items() if kinds]
     done = sum(len(each) for kinds in runs.values() for each in kinds.values())
     planned = len(runs) * sum(not clip.withheld for _, clip, _ in plan)
+    if not planned:
+        print(f"The true boxes are withheld, so there are only result files, in {args.out}.", file=sys.stderr)
     if not entries:
         return
     if done < planned:

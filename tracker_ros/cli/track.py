@@ -9,7 +9,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -59,14 +59,17 @@ def run(args: argparse.Namespace) -> None:
     _check_outputs(args)
     shots = video_shots(source) if isinstance(source, Video) else source
     with closing(read_ahead(shots, newest_only=source.live)) as frames:
-        # A bad box is refused before the slow load. A camera's first frame must be fresh, so it is taken after.
-        peeked = [] if source.live else list(islice(frames, 1))
-        for shot in peeked:
-            for box in args.box:
-                Box(*box).selection(shot.frame.width, shot.frame.height)
+        # Before the slow load: a bad box is refused at once, and a camera still shows what the boxes were meant for.
+        first = next(frames, None)
+        if first is None:
+            raise InputError(f"{args.source} gave no frames")
+        for box in args.box:
+            Box(*box).selection(first.frame.width, first.frame.height)
         tracker = options.load_tracker(args.tracker, args)
         print(f"Tracking with {tracker}", file=sys.stderr)
-        count = _record(_follow(tracker, args.box, chain(peeked, frames)), source, args)
+        count = _record(_follow(tracker, args.box, first, frames), source, args)
+    if source.live:
+        raise InputError(f"the camera {args.source} stopped sending frames")
     if not isinstance(source, Video) and source.skipped:
         print(f"Skipped {len(source.skipped)} damaged frames; the first was {source.skipped[0]}", file=sys.stderr)
     elif source.length and count < 0.95 * source.length - 1:  # some containers only estimate their length
@@ -107,12 +110,11 @@ def _check_outputs(args: argparse.Namespace) -> None:
 
 
 def _follow(
-    tracker: Tracker, boxes: Sequence[Sequence[float]], shots: Iterator[Shot]
+    tracker: Tracker, boxes: Sequence[Sequence[float]], first: Shot, shots: Iterator[Shot]
 ) -> Iterator[tuple[Shot, list[Track]]]:
-    for first in islice(shots, 1):
-        for box in boxes:
-            tracker.start(first.frame, box, first.time)
-        yield first, tracker.tracks
+    for box in boxes:
+        tracker.start(first.frame, box, first.time)
+    yield first, tracker.tracks
     for shot in shots:
         yield shot, tracker.update(shot.frame, shot.time, learn=False)
         tracker.learn()
@@ -125,7 +127,7 @@ def _record(results: Iterator[tuple[Shot, list[Track]]], source: Video | Bag, ar
     from tracker_ros.data.video import VideoWriter
     from tracker_ros.drawing import Overlay
 
-    first = list(islice(results, 1))  # earlier files stay as they are until there is something to replace them
+    first = next(results)  # earlier files stay as they are until there is something to replace them
     overlay, states, count = Overlay(), Counter[str](), 0
     with ExitStack() as files:
         stream = files.enter_context(args.out.open("w", newline="")) if args.out else sys.stdout
@@ -139,7 +141,7 @@ def _record(results: Iterator[tuple[Shot, list[Track]]], source: Video | Bag, ar
         bar = files.enter_context(tqdm(total=source.length, unit="frame", disable=stream.isatty() or None))
         rows = csv.writer(stream, lineterminator="\n")
         rows.writerow(COLUMNS)
-        for shot, tracks in chain(first, results):
+        for shot, tracks in chain([first], results):
             with outputs.uninterrupted():
                 rows.writerows(_rows(shot, tracks))
                 stream.flush()

@@ -41,7 +41,7 @@ class BagWriter:
         for name, fields in VISION_MSGS.items():
             self._store.register(get_types_from_msg(fields, f"vision_msgs/msg/{name}"))
         self._types = {name.rpartition("/")[2]: kind for name, kind in self._store.types.items()}
-        # Version 8 is the newest whose metadata Humble can parse.
+        # The older of the two versions on offer, which more releases of ROS can read.
         self._writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
         self._writer.open()
         self._connections = {

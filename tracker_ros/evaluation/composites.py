@@ -163,7 +163,7 @@ def _cover(image: np.ndarray, box: np.ndarray) -> None:
         small, small_hole = (cv2.resize(each, (COVER_PX, COVER_PX)).astype(np.float32) for each in (region, hole))
         known = small_hole[..., None] == 0
         # Diffusion, because OpenCV's inpainting leaves wedges that a tracker takes for an object.
-        smooth = np.full_like(small, small[known[..., 0]].mean(0) if known.any() else 128)
+        smooth: np.ndarray = np.full_like(small, small[known[..., 0]].mean(0) if known.any() else 128)
         for _ in range(COVER_PX):
             smooth = cv2.blur(np.where(known, small, smooth), (5, 5))
         filled = cv2.resize(smooth, region.shape[1::-1]).round()

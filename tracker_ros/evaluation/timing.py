@@ -22,7 +22,6 @@ from tracker_ros.track import State
 
 DISTINCT_FRAMES = 16  # rendered beforehand and played to and fro: 400 MB at 4K
 WARM_UP_FRAMES = 5
-FEWEST_FRAMES = 5
 
 
 class Workload:
@@ -97,9 +96,10 @@ def measure(
         answers.append(tracks)
         if step > WARM_UP_FRAMES:
             on_frame()
-        if answered > deadline and step >= WARM_UP_FRAMES + FEWEST_FRAMES:
+        if answered > deadline and step > 1:
             break
-    latency_ms, learn_ms = 1000 * np.array(times[WARM_UP_FRAMES:]).T
+    # A tracker that needs seconds for a frame may run out of time within the warm-up.
+    latency_ms, learn_ms = 1000 * np.array(times[WARM_UP_FRAMES:] or times[1:]).T
     boxes = np.array([[track.box or (np.nan,) * 4 for track in tracks] for tracks in answers], float)
     tracking = np.mean([track.state == State.TRACKING for tracks in answers for track in tracks])
     return Timing(start_ms, latency_ms, learn_ms, boxes, float(tracking))
