@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -20,7 +21,11 @@ class Step(Protocol):
 
 
 class Method(nn.Module):
-    """A module's bound method as a module of its own that always returns a tuple. All tensors have a batch axis."""
+    """A module's bound method as a module of its own that always returns a tuple.
+
+    All tensors have a batch axis. The method must not write to its arguments, read a value back to the host, or make a
+    tensor from host values: a CUDA graph can replay none of these.
+    """
 
     def __init__(self, method: Any) -> None:
         super().__init__()
@@ -35,10 +40,13 @@ class Method(nn.Module):
 
 def stack(rows: Sequence[Row], device: torch.device | str) -> tuple[Tensor, ...]:
     """Make one batched tensor of each argument."""
-    return tuple(
-        torch.stack([value if isinstance(value, Tensor) else torch.tensor(value, device=device) for value in column])
-        for column in zip(*rows, strict=True)
-    )
+    return tuple(_batch(column, device) for column in zip(*rows, strict=True))
+
+
+def _batch(column: Sequence[Any], device: torch.device | str) -> Tensor:
+    if not isinstance(column[0], Tensor):
+        return torch.from_numpy(np.stack(column)).to(device)
+    return torch.stack(list(column)) if len(column) > 1 else column[0][None]
 
 
 class EagerStep:

@@ -1,0 +1,42 @@
+"""Cross-correlation of many samples with one 4x4 filter, and its adjoint: all that online learning needs.
+
+A convolution with one output channel leaves a GPU idle and a CPU's vector units empty. So each tap is first applied to
+every cell, in one matrix product, and the 16 resulting maps are then shifted onto each other by two more.
+"""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+TAPS, CELLS = 4, 18  # along one axis
+SCORES = CELLS + 1  # with two cells of padding on either side
+
+
+class Correlation(nn.Module):
+    """Samples are (B, N, CELLS, CELLS, C), filters (B, 16, C) row by row, and scores (B, N, SCORES, SCORES)."""
+
+    shifts: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        score, tap, cell = torch.meshgrid(*(torch.arange(n) for n in (SCORES, TAPS, CELLS)), indexing="ij")
+        self.register_buffer("shifts", (cell == score + tap - TAPS // 2).flatten(1).float(), persistent=False)
+
+    def forward(self, samples: Tensor, filters: Tensor) -> Tensor:
+        batch, count = samples.shape[:2]
+        shifts = self.shifts.float()
+        by_tap = (filters @ samples.flatten(1, 3).transpose(1, 2)).reshape(batch, TAPS, TAPS, count, CELLS, CELLS)
+        return shifts @ (by_tap.permute(0, 3, 1, 4, 2, 5).reshape(batch, count, TAPS * CELLS, -1) @ shifts.T)
+
+    def adjoint(self, samples: Tensor, scores: Tensor) -> Tensor:
+        """Return the gradient in the filter of the sum of `scores` times the correlation."""
+        batch, count = samples.shape[:2]
+        spread = (self.shifts.T @ scores @ self.shifts).reshape(batch, count, TAPS, CELLS, TAPS, CELLS)
+        return spread.permute(0, 2, 4, 1, 3, 5).reshape(batch, TAPS**2, -1) @ samples.flatten(1, 3)
+
+
+def squared_distances(centres: Tensor) -> Tensor:
+    """centres: (B, N, 2) x y in cells. Returns (B, N, SCORES, SCORES), from each score's place to the centre."""
+    squares = (torch.arange(SCORES, dtype=centres.dtype, device=centres.device) - centres[..., None]).square()
+    return squares[:, :, 0, None, :] + squares[:, :, 1, :, None]
