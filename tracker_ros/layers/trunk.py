@@ -31,7 +31,7 @@ class Trunk(nn.Module):
                     setattr(block, f"bn{index}", nn.Identity())
         self.conv1.weight = nn.Parameter(self.conv1.weight.flip(1), requires_grad=False)
         # Not folded in: the convolution pads with zeros after them.
-        mean, deviation = torch.tensor(MEAN[::-1]), torch.tensor(STD[::-1])
+        mean, deviation = (torch.tensor(levels[::-1])[:, None, None] for levels in (MEAN, STD))
         self.register_buffer("gain", 1 / (255 * deviation))
         self.register_buffer("offset", -mean / deviation)
 
@@ -42,7 +42,7 @@ class Trunk(nn.Module):
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         """crops: (B, S, S, 3) BGR in 0..255. Returns the maps of stride 8 and 16, channels last."""
-        images = torch.addcmul(self.offset, crops.to(self.gain.dtype), self.gain).permute(0, 3, 1, 2)
+        images = torch.addcmul(self.offset, crops.to(self.gain.dtype).permute(0, 3, 1, 2), self.gain)
         # The ReLU commutes with the pooling, after which it has a quarter of the work.
         fine = self.layer2(self.layer1(self.maxpool(self.conv1(images)).relu()))
         return fine.permute(0, 2, 3, 1), self.layer3(fine).permute(0, 2, 3, 1)

@@ -102,7 +102,7 @@ class GraphStep:
 
 
 def _pinned_copy(tensor: Tensor) -> Tensor:
-    """Contiguous: a copy to or from any other layout passes through a buffer that the host fills, and no replay does."""
+    """Contiguous, because any other layout is copied through a buffer on the host, which a replay leaves out."""
     return tensor.contiguous().cpu().pin_memory()
 
 

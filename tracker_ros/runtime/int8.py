@@ -8,15 +8,16 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Collection
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
-from onnxruntime.quantization import quantize_dynamic
 
 # A convolution of fewer channels reads the picture itself. It is cheap, and its errors would reach every later layer.
 FEWEST_CHANNELS = 16
@@ -25,6 +26,8 @@ _CONTRIB = "com.microsoft"
 
 def quantise(path: Path, keep_float: Collection[str]) -> None:
     """Rewrite a model of fixed shapes in place, except for the convolutions whose kernels `keep_float` names."""
+    from onnxruntime.quantization import quantize_dynamic  # slow to import, and seldom needed
+
     disabled = logging.root.manager.disable
     logging.disable(logging.WARNING)  # it advises, through the root logger, a pass that fixed shapes do not need
     try:
@@ -38,6 +41,24 @@ def quantise(path: Path, keep_float: Collection[str]) -> None:
         _Convolutions(model.graph, keep_float).rewrite()
         model.opset_import.append(helper.make_opsetid(_CONTRIB, 1))
         onnx.save(model, path)
+
+
+@cache
+def overflows() -> bool:
+    """Whether this CPU's quickest kernels sum pairs of products in 16 bits, as on an x86 without VNNI."""
+    left, right = np.full((8, 64), 255, np.uint8), np.full((64, 64), 127, np.int8)
+    graph = helper.make_graph(
+        [helper.make_node("MatMulInteger", ["left", "right"], ["product"])],
+        "probe",
+        [helper.make_tensor_value_info("left", onnx.TensorProto.UINT8, left.shape)],
+        [helper.make_tensor_value_info("product", onnx.TensorProto.INT32, None)],
+        [numpy_helper.from_array(right, "right")],
+    )
+    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 13)])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    return not np.array_equal(session.run(None, {"left": left})[0], left.astype(np.int32) @ right)
 
 
 class _Convolutions:
@@ -121,7 +142,7 @@ def _integer_matrix(kernel: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDAr
 
 
 def _cells_read(shape: tuple[int, int, int], settings: dict[str, Any]) -> NDArray[np.int64]:
-    """Return (batch, rows, columns, kernel rows, kernel columns) numbers of input cells. Padding is one past the last."""
+    """Number the input cells under (batch, row, column, kernel row, kernel column). Padding is one past the last."""
     top, left, bottom, right = settings["pads"]
     cells = np.arange(np.prod(shape)).reshape(shape)
     padded = np.pad(cells, ((0, 0), (top, bottom), (left, right)), constant_values=cells.size)

@@ -18,6 +18,7 @@ import torch
 
 from tracker_ros import __version__
 from tracker_ros.cache import cache_folder
+from tracker_ros.runtime.int8 import overflows, quantise
 from tracker_ros.runtime.step import Method, Row, stack
 
 OPSET = 17
@@ -37,8 +38,8 @@ class OnnxStep:
         options.log_severity_level = 3
         # By default idle threads spin on after a run, taking cores from the rest of the drone.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        # Without VNNI, x86 sums pairs of products in 16 bits. This picks slower kernels where that could overflow.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        if int8 and overflows():  # safe kernels for 8-bit weights; ONNX Runtime would take them on any x86 if asked
+            options.add_session_config_entry("session.x64quantprecision", "1")
 
         def load() -> onnxruntime.InferenceSession:
             return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
@@ -82,7 +83,7 @@ def _sources(module: Method) -> set[Path]:
     homes = {sys.modules[type(part).__module__] for part in module.modules()}
     used = [each for home in homes for each in vars(home).values() if inspect.isfunction(each) or inspect.isclass(each)]
     homes |= {sys.modules[each.__module__] for each in used if str(each.__module__).startswith("tracker_ros.")}
-    return {Path(inspect.getfile(home)) for home in homes} | {Path(__file__), Path(__file__).with_name("int8.py")}
+    return {Path(inspect.getfile(home)) for home in homes} | {Path(__file__), Path(inspect.getfile(quantise))}
 
 
 def _export(module: Method, example: Row, int8: bool, keep_float: Collection[str], path: Path) -> None:
@@ -96,7 +97,5 @@ def _export(module: Method, example: Row, int8: bool, keep_float: Collection[str
             module, stack([example], "cpu"), str(draft), input_names=names, opset_version=OPSET, dynamo=False
         )
         if int8:
-            from tracker_ros.runtime.int8 import quantise
-
             quantise(draft, keep_float)
         draft.replace(path)

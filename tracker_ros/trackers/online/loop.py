@@ -33,7 +33,7 @@ class OnlineLoop(Loop[Memory]):
         self.flag, peak = score_map.judge(self.around)
         if self.flag is not Flag.NOT_FOUND:
             reach = OVERHANG * size
-            box = box_at(np.clip(score_map.place(peak.at), -reach, reach + (frame.width, frame.height)), *size)
+            box = box_at(np.clip(score_map.place(peak.at), -reach, np.add(reach, (frame.width, frame.height))), *size)
             fitted = self._model.fit(frame, self.memory, candidates.evidence, box)
             self._measured, self._fitted = fitted or box, fitted or self._fitted
             self.around = self._fitted or box

@@ -18,7 +18,7 @@ FIRST_FRAME_SHARE = 0.25  # of all weight, at least
 
 @dataclass(frozen=True)
 class Samples:
-    """A fixed number of slots, as a value. Each slot is a tensor of its own, so versions share all that they have kept."""
+    """A fixed number of slots, as a value. Each is a tensor of its own, so versions share what they have in common."""
 
     features: tuple[Tensor, ...]
     centres: NDArray[np.float32]  # (slots, 2) the target's x y in cells
