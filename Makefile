@@ -8,12 +8,15 @@ ROS_VENV := $(VENV)
 ROS_PYTHON := .venv/bin/python
 # A sourced ROS 2 leans on Python packages of the system.
 VENV_FLAGS := --system-site-packages
+DEMO_NEEDS := workspace
+DEMO_SETUP := . build/demo/install/local_setup.sh &&
 else
 ROS_VENV := .venv-ros/installed
 ROS_PYTHON := .venv-ros/bin/python
+DEMO_NEEDS := $(ROS_VENV)
 endif
 
-.PHONY: setup ros lint test clean
+.PHONY: setup ros workspace lint test demo clean
 
 setup: $(VENV)
 ros: $(ROS_VENV)
@@ -27,6 +30,12 @@ $(VENV): setup.py requirements.txt scripts/requirements-dev.txt
 	scripts/ros-from-wheels .venv .venv-ros
 	touch $@
 
+# `python -m colcon`, because the nodes get the Python that ran colcon.
+workspace: $(VENV)
+	.venv/bin/python -m pip install --quiet colcon-core colcon-ros
+	.venv/bin/python -m colcon --log-base build/demo/log build --paths . \
+		--build-base build/demo/build --install-base build/demo/install
+
 lint: $(VENV)
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
@@ -36,6 +45,17 @@ lint: $(VENV)
 # make test ARGS='test/ros -k follow' runs a part.
 test: lint $(ROS_VENV)
 	scripts/isolated $(ROS_PYTHON) -m pytest $(ARGS)
+
+# make demo VIDEO=clip.mp4 BOX=X,Y,W,H [TRACKER=NAME] [OUT=FILE] takes your own footage.
+# The values travel in the environment, so that a file's name is never read as shell code.
+unexport VIDEO BOX TRACKER OUT
+export DEMO_VIDEO = $(value VIDEO)
+export DEMO_BOX = $(value BOX)
+export DEMO_TRACKER = $(or $(value TRACKER),auto)
+export DEMO_OUT = $(or $(value OUT),demo.mp4)
+demo: $(DEMO_NEEDS)
+	$(DEMO_SETUP) scripts/isolated $(ROS_PYTHON) -m tracker_ros.ros.demo \
+		--video="$$DEMO_VIDEO" --box="$$DEMO_BOX" --tracker="$$DEMO_TRACKER" --out="$$DEMO_OUT"
 
 clean:
 	rm -rf .venv .venv-ros build

@@ -38,3 +38,16 @@ def clips():
     if not folder.is_dir():
         pytest.skip("needs the real clips, which may not be redistributed: set TRACKER_ROS_CLIPS to their folder")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    """Keep exported networks out of the developer's cache, and their pulled weights out of the tests.
+
+    TRACKER_ROS_TEST_CACHE names a folder to keep between runs instead, which saves the exports.
+    """
+    folder = os.environ.get("TRACKER_ROS_TEST_CACHE") or str(tmp_path_factory.mktemp("cache"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRACKER_ROS_CACHE", folder)
+        patch.setenv("ROS_LOG_DIR", str(tmp_path_factory.mktemp("ros_logs")))
+        yield
