@@ -7,11 +7,16 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 
+from tracker_ros.frame import Frame
+from tracker_ros.layers.folding import MEAN, STD
+from tracker_ros.trackers.contract import Query
 from tracker_ros.trackers.seeded import stream
 
 VECTORS = Path(__file__).parent / "vectors"
+FAST_DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 
 def official_shapes(name):
@@ -53,3 +58,28 @@ def small_frame(case, t):
 def _blend(back, fore, u, v):
     share = np.exp(-((u**2 + v**2) ** 2))
     return np.ascontiguousarray(np.floor((1 - share) * back + share * fore + 0.5).astype(np.uint8)[..., ::-1])
+
+
+def as_pixels(normalised):
+    """The (B, S, S, 3) BGR levels that ImageNet's normalisation turns into these (B, 3, S, S) values."""
+    return ((normalised.permute(0, 2, 3, 1) * torch.tensor(STD) + torch.tensor(MEAN)) * 255).flip(-1)
+
+
+def outputs_of(network, **names):
+    """A dict that collects the latest output of each named part of a network."""
+    outputs = {}
+    for name, path in names.items():
+        network.get_submodule(path).register_forward_hook(lambda _, __, out, name=name: outputs.update({name: out}))
+    return outputs
+
+
+def look(model, image, memory, around, trajectory=None, time=0.0):
+    [candidates] = model.look(Frame.from_array(image), [Query(memory, around, time, trajectory)])
+    return candidates
+
+
+def fast_and_exact(fast, exact, frames, first, boxes):
+    """Yield both models' candidates in each later frame, restarting from the recorded box of the frame before."""
+    memories = [model.remember(Frame.from_array(frames[0]), first) for model in (fast, exact)]
+    for image, around in zip(frames[1:], [first, *boxes], strict=False):
+        yield around, *(look(m, image, memory, around) for m, memory in zip((fast, exact), memories, strict=True))

@@ -48,8 +48,8 @@ class PatchEmbedding(nn.Module):
         kernel = convolution.weight.permute(0, 2, 3, 1) / torch.tensor(STD)
         # Levels are centred on 128, or the weights' rounding errors would add up over a bright patch.
         offset = (kernel * (128 / 255 - torch.tensor(MEAN))).sum((1, 2, 3))
-        self.weight = nn.Parameter((kernel / 255).flip(-1).flatten(1))
-        self.bias = nn.Parameter(offset if convolution.bias is None else offset + convolution.bias)
+        self.weight = nn.Parameter((kernel / 255).flip(-1).flatten(1), requires_grad=False)
+        self.bias = nn.Parameter(offset + convolution.get_parameter("bias"), requires_grad=False)
 
     def forward(self, crops: Tensor) -> Tensor:
         """crops: (B, S, S, 3) BGR in 0..255. Returns (B, S / patch, S / patch, C)."""

@@ -54,7 +54,7 @@ class CTTrack(Model[Templates]):
 
     def __init__(self, weights: Weights, runtime: Runtime) -> None:
         self.variant = variant_of(weights)
-        self._search_px, self._exact = self.variant.grid * PATCH, runtime.precision == "exact"
+        self._search_px, self._exact = self.variant.grid * PATCH, runtime.precision != "fast"
         network = load_network(lambda: Network(self.variant), weights, TRAINING_ONLY).fold()
         if not self.variant.score_head:
             _log.warning("%s has no score head: every box scores 1, so a lost target is never reported", weights.path)

@@ -48,7 +48,7 @@ class HiFT(Model[Template]):
     learn_every_s = math.inf
 
     def __init__(self, weights: Weights, runtime: Runtime) -> None:
-        self._exact = runtime.precision == "exact"
+        self._exact = runtime.precision != "fast"
         network = load_network(Network, weights, UNUSED).fold()
         template, search = (np.zeros((side, side, 3), np.uint8) for side in (TEMPLATE_PX, SEARCH_PX))
         self._encode = runtime.compile(network.encode, (template,), to_host=False)

@@ -118,7 +118,7 @@ class Grader(nn.Module):
         columns, rows = torch.broadcast_tensors(self.col_embed.weight[None, :GRID], self.row_embed.weight[:GRID, None])
         self.register_buffer("position", torch.cat([columns, rows], -1).view(-1, 1, WIDTH), persistent=False)
         for shrink in (self.conv1, self.conv2, self.conv3):
-            shrink[0].weight = nn.Parameter(shrink.get_parameter("0.weight") * HEADROOM)
+            shrink[0].weight = nn.Parameter(shrink.get_parameter("0.weight") * HEADROOM, requires_grad=False)
 
     def forward(self, third: Tensor, fourth: Tensor, fifth: Tensor) -> Tensor:
         """Take the three correlations. Return (B, 7, GRID, GRID): loc, cls1 and cls2."""
@@ -140,8 +140,8 @@ class Network(nn.Module):
         """Compute all that does not depend on the crops."""
         fold_batch_norms(self)
         self.grader.fold()
-        # The crops' own layout, and that of the GPU's half-precision convolutions.
-        self.backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # The layout of crops and of tokens, and that of the GPU's half-precision convolutions.
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         return self
 
     def encode(self, crops: Tensor) -> tuple[Tensor, ...]:

@@ -47,7 +47,7 @@ class SwinTrack(Model[Template]):
     def __init__(self, weights: Weights, runtime: Runtime) -> None:
         self.variant = variant_of(weights)
         self._template_px, self._search_px = self.variant.crop_sides
-        self._exact = runtime.precision == "exact"
+        self._exact = runtime.precision != "fast"
         network = load_network(lambda: Network(self.variant), weights, DERIVED).fold()
         template, search = (
             np.zeros((side, side, 3), np.float32 if self._exact else np.uint8) for side in self.variant.crop_sides
