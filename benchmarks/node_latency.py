@@ -110,8 +110,8 @@ def handover(args: argparse.Namespace) -> None:
         play([stream], args.hz, 100_000, lambda: rig.status["tracker"] == args.successor or bool(rig.status["error"]))
         seconds = time.monotonic() - began
         play([stream], args.hz, 10)
-    gap = np.diff(np.array(stream.received)[:, 0]).max()
-    print(f"change to {rig.status['tracker']}: took {seconds:.1f} s; longest time between detections {gap:.0f} ms")
+        gap = np.diff(np.array(stream.received)[:, 0]).max()
+        print(f"change to {rig.status['tracker']}: took {seconds:.1f} s; longest time between detections {gap:.0f} ms")
 
 
 def pair(args: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""tracker_node whose tracker has the fault named in the file $FAULT: `slow`, `stuck`, `exception`, `memory` or `nan`."""
+"""tracker_node whose tracker has the fault named in the file $FAULT: slow, stuck, exception, memory or nan."""
 
 import math
 import os

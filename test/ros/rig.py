@@ -1,6 +1,6 @@
 """A tracker_node process with a camera and listeners, driven frame by frame."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from functools import cache
 
@@ -74,12 +74,17 @@ class Rig:
         if self.camera:
             self.probe.node.destroy_publisher(self.camera)
         self.camera = self.probe.publisher(self._kind, self._topic, qos)
-        answered = len(self.arrays)
-        while len(self.arrays) == answered:
-            assert self.process.alive
-            self.publish(self.wrap(picture(0)))
-            self.probe.spin(0.1)
-        self.send(picture(0))
+        self.insist(picture(0))
+
+    def insist(self, message):
+        """Send a frame again and again, as it may be lost, and return its detections."""
+
+        def answer():
+            header, count = self.publish(message), len(self.arrays)
+            with suppress(TimeoutError):
+                return self.probe.wait(lambda: [a for a in self.arrays[count:] if a.header == header], timeout_s=0.5)[0]
+
+        return self.wait(answer, "an answer to a frame")
 
     def wrap(self, bgr):
         return image_of(bgr, Header())
@@ -139,8 +144,12 @@ class Rig:
             e.name.removeprefix(name): {"message": e.message, "level": e.level, **values_of(e)} for e in ours.status
         }
 
+    @property
+    def new_log(self):
+        return self.process.log[self._log_start :]
+
     def logs(self, text):
-        return self.wait(lambda: text in self.process.log[self._log_start :], f"{text!r} in the log")
+        return self.wait(lambda: text in self.process.log, f"{text!r} in the log")
 
     def set(self, **values):
         """Change parameters until `reset`."""
@@ -167,8 +176,9 @@ class Rig:
     def reset(self):
         for entity in self._added:
             self.probe.node.destroy_subscription(entity) or self.probe.node.destroy_publisher(entity)
-        if self._changed:
-            assert self.set(**{name: self.parameters.get(name, DEFAULTS[name]) for name in self._changed}).successful
+        usual = {**DEFAULTS, **self.parameters}
+        if restored := {name: usual[name] for name, value in self._changed.items() if value != usual[name]}:
+            assert self.set(**restored).successful
         self._changed, self._added = {}, []
         self.stop()
         self.send(picture(0), max(self.stamp_ns + FRAME_NS, self.probe.node.get_clock().now().nanoseconds))

@@ -14,7 +14,8 @@ from tracker_ros.errors import InputError
 Part = Literal["camera", "tracker", "selection"]
 CURRENT_S = 3.0  # how long a problem stays in the diagnostics
 REPEAT_S: dict[Part, float] = {"camera": 30.0, "tracker": 30.0, "selection": 1.0}  # between equal lines in the log
-MAX_PROBLEMS = 32  # per part, so that a flood fills neither memory nor the log
+MAX_PROBLEMS = 32  # new ones per part and CURRENT_S, so that a flood fills neither memory nor the log
+_FIGURE = re.compile(r"-?\b\d[\d.]*(e[-+]\d+)?\b")  # not the digits of a name such as nv12 or 640x480
 
 
 class Log(Protocol):
@@ -43,12 +44,12 @@ class Problems:
         self._lock = threading.Lock()
 
     def report(self, part: Part, message: str, serious: bool = False, detail: str = "") -> None:
-        now, key = time.monotonic(), re.sub(r"[-\d.]+", "", message)  # other figures make no other problem
+        now, key = time.monotonic(), _FIGURE.sub("", message)  # other figures make no other problem
         with self._lock:
             keep_s = max(REPEAT_S[part], CURRENT_S)
             recent = self._recent[part] = {k: p for k, p in self._recent[part].items() if now - p.seen < keep_s}
             known = recent.get(key)
-            if not known and len(recent) >= MAX_PROBLEMS:
+            if not known and sum(now - problem.logged < CURRENT_S for problem in recent.values()) >= MAX_PROBLEMS:
                 return
             logged = known.logged if known and now - known.logged < REPEAT_S[part] else now
             recent[key] = Problem(message, serious, now, logged)

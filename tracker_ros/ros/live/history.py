@@ -116,7 +116,8 @@ class History:
             return None
         if distance <= NEAR_NS and stamp_ns > min(shot.stamp_ns for shot in shots):
             return nearest
+        age_s, kept_s = (last.stamp_ns - stamp_ns) / 1e9, last.time - shots[0].time
         raise InputError(
-            f"the frame stamped {stamp_ns / 1e9:.3f} is gone or never came: it is {(last.stamp_ns - stamp_ns) / 1e9:.2f}"
-            f" s old, and the last {last.time - shots[0].time:.2f} s are kept (history_s, history_mb)"
+            f"the frame stamped {stamp_ns / 1e9:.3f} is gone or never came: it is {age_s:.2f} s old, and the last"
+            f" {kept_s:.2f} s are kept (history_s, history_mb)"
         )

@@ -40,7 +40,7 @@ class Lens:
 
     def __init__(self, fx: float, fy: float, cx: float, cy: float, d: ArrayLike = (), fisheye: bool = False) -> None:
         self.fx, self.fy, self._cx, self._cy = fx, fy, cx, cy
-        self._matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+        self._matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], float)
         self._d, self._fisheye = np.array(d, float), fisheye
 
     @classmethod
