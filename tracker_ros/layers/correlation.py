@@ -17,17 +17,24 @@ class Correlation(nn.Module):
     """Samples are (B, N, CELLS, CELLS, C), filters (B, 16, C) row by row, and scores (B, N, SCORES, SCORES)."""
 
     shifts: Tensor
+    across: Tensor
+    down: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         score, tap, cell = torch.meshgrid(*(torch.arange(n) for n in (SCORES, TAPS, CELLS)), indexing="ij")
-        self.register_buffer("shifts", (cell == score + tap - TAPS // 2).flatten(1).float(), persistent=False)
+        reads = (cell == score + tap - TAPS // 2).float()  # along one axis: whether a score's tap lies on a cell
+        self.register_buffer("shifts", reads.flatten(1), persistent=False)
+        # The same, arranged for taps that come last. It saves transposing them, which costs a CPU more than the zeros.
+        across = torch.einsum("stc,ab->catbs", reads, torch.eye(TAPS)).reshape(CELLS * TAPS**2, TAPS * SCORES)
+        self.register_buffer("across", across, persistent=False)
+        self.register_buffer("down", reads.transpose(1, 2).flatten(1), persistent=False)
 
     def forward(self, samples: Tensor, filters: Tensor) -> Tensor:
         batch, count = samples.shape[:2]
-        shifts = self.shifts.float()
-        by_tap = (filters @ samples.flatten(1, 3).transpose(1, 2)).reshape(batch, TAPS, TAPS, count, CELLS, CELLS)
-        return shifts @ (by_tap.permute(0, 3, 1, 4, 2, 5).reshape(batch, count, TAPS * CELLS, -1) @ shifts.T)
+        by_tap = samples.flatten(1, 3) @ filters.transpose(1, 2)
+        by_row_of_taps = by_tap.reshape(batch, count * CELLS, -1) @ self.across.float()
+        return self.down.float() @ by_row_of_taps.reshape(batch, count, CELLS * TAPS, SCORES)
 
     def adjoint(self, samples: Tensor, scores: Tensor) -> Tensor:
         """Return the gradient in the filter of the sum of `scores` times the correlation."""
