@@ -73,10 +73,13 @@ def test_ctrl_c_reports_the_finished_clips(cli, folder, monkeypatch):
     assert "1 of 2 runs" in error
 
 
-def test_calibration_is_stored_beside_the_weights_and_then_used(cli, folder, tmp_path):
+def test_calibration_is_stored_beside_the_weights_and_then_used(cli, tmp_path):
     weights = shutil.copy(Tracker("kestrel-tiny").weights_path, tmp_path / "mine.safetensors")
-    words = ["--tracker", "kestrel-tiny", "--weights", weights, "--no-motion", "--clip", "car", "--calibrate"]
-    assert cli("eval", folder, *words)[0] == 0
+    Scene(480, 360, frames=25).save(tmp_path / "car.mp4")
+    status, _, error = cli(
+        "eval", tmp_path, "--tracker", "kestrel-tiny", "--weights", weights, "--every", 5, "--calibrate"
+    )
+    assert (status, "24 right and 24 wrong" in error) == (0, True)
     low, high = Tracker("kestrel-tiny", weights=weights).calibration([0.02, 0.9])
     assert low < 0.5 < high
 
@@ -102,7 +105,6 @@ def test_withheld_truth_gives_result_files_only(cli, refusal, tmp_path):
         (". --every 0", "between 1 and"),
         (". --out car.txt/report", "is a file"),
         (". --tracker csrt --calibrate", "our own trackers"),
-        (". --real-time --calibrate", "each frame's own score"),
         (". --tracker kestrel --tracker kestrel-tiny --weights a", "exactly one"),
     ],
 )

@@ -74,8 +74,3 @@ def test_the_interval_is_as_wide_as_theory_says():
     margin = 1.96 * 0.5 / 50**0.5
     assert (low, high) == pytest.approx((0.5 - margin, 0.5 + margin), abs=0.025)
     assert all(map(isnan, metrics.intervals(tallies)["roc_area"]))
-
-
-def test_calibration_gets_only_scores_whose_truth_is_known():
-    scores, right = metrics.labelled_scores([run_of("xxxxx..", "TTWc.T.", [1, 0.9, 0.8, 0.3, 0.2, 0.6, 0.1])])
-    assert list(zip(scores, right, strict=True)) == [(0.9, True), (0.8, False), (0.3, True), (0.6, False), (0.1, False)]

@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
     Plan = list[tuple[str, Clip, Clip | None]]  # the kind of case, what to play, and the clip to write results for
 
-CALIBRATION_COMPOSITES = ("cut", "hidden")  # benchmarks have too few frames without the target to fit to
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -44,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = f"Also edit each clip into hard cases: {', '.join(COMPOSITES)}. All of them, if none is named."
     add("--composites", nargs="*", choices=COMPOSITES, metavar="KIND", help=text)
     add("--seed", type=options.between(0, 2**32), default=0, metavar="N", help="For the composites and the intervals.")
-    text = "Fit each tracker's scores to the chance that its box is right, and store that beside its weights."
+    text = "First fit each tracker's scores to the chance that its box is right, and store that beside its weights."
     parser.add_argument("--calibrate", action="store_true", help=text)
     options.add_tracker_options(parser, several=True)
 
@@ -55,16 +53,18 @@ def run(args: argparse.Namespace) -> None:
     names = options.tracker_names(args)
     if args.calibrate and set(names) <= set(BASELINES):
         raise InputError("--calibrate is for our own trackers, not OpenCV's")
-    if args.calibrate and _real_time(args):
-        raise InputError("--calibrate needs each frame's own score, which --real-time and --latency-ms do not give")
     if args.out:
         outputs.check_folder(args.out)
-    plan = _plan(find_clips(args.folder, [*args.clip, *_listed(args.clip_list)]), args)
+    clips = find_clips(args.folder, [*args.clip, *_listed(args.clip_list)])
+    plan = _plan(clips, args)
     baselines = {name: options.load_baseline(name, args) for name in names if name in BASELINES}
     ours = {name: options.load_tracker(name, args) for name in names if name not in BASELINES}
     if args.calibrate:
         for tracker in ours.values():
             outputs.check_folder(tracker.weights_path.parent)
+        for name, tracker in ours.items():
+            _calibrate(tracker, clips, args.seed)
+            ours[name] = options.load_tracker(name, args)
     followers: dict[str, Follower] = {name: ours[name] if name in ours else baselines[name] for name in names}
     runs: dict[str, dict[str, list[Run]]] = {name: {} for name in names}
     try:
@@ -72,9 +72,6 @@ def run(args: argparse.Namespace) -> None:
             _play(name, follower, plan, runs[name], args)
     finally:  # after Ctrl-C or an unreadable frame too
         _report(runs, followers, plan, args)
-    if args.calibrate:
-        for name, tracker in ours.items():
-            _calibrate(tracker, [each for kind in runs[name].values() for each in kind])
 
 
 def _listed(path: Path | None) -> list[str]:
@@ -100,8 +97,7 @@ def _plan(clips: list[Clip], args: argparse.Namespace) -> Plan:
             raise InputError(f"{clip.name} has only its first box, so it can only give result files: use --out alone")
         played = [clip] if clip.withheld else passes(clip, args.starts, args.reverse, args.every)
         plan += [("clips", each, clip if each is played[0] and args.every == 1 else None) for each in played]
-    kinds = [*(COMPOSITES if args.composites == [] else args.composites or ())]
-    for kind in dict.fromkeys([*kinds, *(CALIBRATION_COMPOSITES if args.calibrate else ())]):
+    for kind in dict.fromkeys(COMPOSITES if args.composites == [] else args.composites or ()):
         made = composites([clip for clip in clips if not clip.withheld], kind, args.seed)
         plan += [(kind, each[:: args.every], None) for each in made]
     return plan
@@ -158,15 +154,19 @@ def _report(
         print(text if args.json else report.tables(entries))
 
 
-def _calibrate(tracker: Tracker, runs: list[Run]) -> None:
-    from tracker_ros.evaluation.metrics import labelled_scores
+def _calibrate(tracker: Tracker, clips: list[Clip], seed: int) -> None:
+    from tqdm import tqdm
+
+    from tracker_ros.evaluation.probing import probe
     from tracker_ros.weights.calibration import Calibration
 
-    scores, right = labelled_scores(runs)
+    bar = tqdm(clips, desc=f"calibrating {tracker.name}", unit="clip", disable=None)
+    samples = [sample for clip in bar for sample in probe(tracker.model, clip, clips, seed)]
+    scores, right = [score for score, _ in samples], [is_right for _, is_right in samples]
     calibration = Calibration.fit(scores, right)
     path = calibration.save(tracker.weights_path, tracker.weights_sha256)
     print(
-        f"Calibrated {tracker.name} on {right.sum()} right and {(~right).sum()} wrong boxes: a raw score of "
-        f"{calibration.midpoint:.3f} now gives 0.5. Stored in {path}; the figures above are from before.",
+        f"Calibrated {tracker.name} on {right.count(True)} right and {right.count(False)} wrong boxes: "
+        f"a raw score of {calibration.midpoint:.3f} now gives 0.5. Stored in {path}",
         file=sys.stderr,
     )

@@ -29,13 +29,19 @@ COVER_PX = 32  # a cover is computed at this size, whatever the target's
 
 def composites(clips: Sequence[Clip], kind: str, seed: int = 0) -> list[Clip]:
     """Make one case of a kind (cut, black, hidden or twins) from each clip that shows its target."""
-    made = []
-    for clip in clips:
-        if clip.present.any():
-            # Seeded by name too, so that a case does not depend on the clip's place in the list.
-            random = np.random.default_rng([seed, zlib.crc32(f"{kind} {clip.name}".encode())])
-            made.append(_MAKERS[kind](clip, clips, random))
-    return made
+    return [_MAKERS[kind](clip, clips, seeded(seed, kind, clip)) for clip in clips if clip.present.any()]
+
+
+def seeded(seed: int, purpose: str, clip: Clip) -> np.random.Generator:
+    """Return random numbers for a clip that depend on its name, and not on its place in a list."""
+    return np.random.default_rng([seed, zlib.crc32(f"{purpose} {clip.name}".encode())])
+
+
+def other_footage(clip: Clip, clips: Sequence[Clip], random: np.random.Generator) -> Clip:
+    """Choose a clip that does not show this one's target; the rendered scene, if there is no other."""
+    # Clips whose names differ only by a number, such as Jogging.1 and Jogging.2, may show the same target.
+    others = [other for other in clips if _family(other) != _family(clip)] or [Scene(seed=1).clip()]
+    return others[random.integers(len(others))]
 
 
 def _opening(clip: Clip, seconds: float) -> Clip:
@@ -76,9 +82,7 @@ def _read_spliced(lead: Clip, after: Clip | None, indices: Sequence[int]) -> Ite
 
 
 def _cut(clip: Clip, clips: Sequence[Clip], random: np.random.Generator) -> Clip:
-    # Clips whose names differ only by a number, such as Jogging.1 and Jogging.2, may show the same target.
-    others = [other for other in clips if _family(other) != _family(clip)] or [Scene(seed=1).clip()]
-    return _vanishing(clip, others[random.integers(len(others))])
+    return _vanishing(clip, other_footage(clip, clips, random))
 
 
 def _family(clip: Clip) -> str:

@@ -32,22 +32,6 @@ def overlaps(run: Run) -> np.ndarray:
     return np.nan_to_num(iou(run.boxes, run.clip.truth)).clip(max=1)
 
 
-def labelled_scores(runs: Iterable[Run]) -> tuple[np.ndarray, np.ndarray]:
-    """Return raw scores, and whether each came with a box on the target.
-
-    Frames that cannot tell are left out: the first, those with a target but no box, and near misses.
-    """
-    scores, right = [np.empty(0)], [np.empty(0, bool)]
-    for run in runs:
-        overlap = overlaps(run)
-        clear = (overlap >= REGAINED_IOU) | (overlap < WRONG_IOU)
-        known = clear & ~(run.clip.present & np.isnan(run.boxes[:, 0]))
-        known[0] = False
-        scores.append(run.raw_scores[known])
-        right.append(overlap[known] >= REGAINED_IOU)
-    return np.concatenate(scores), np.concatenate(right)
-
-
 def tally(run: Run) -> Tally:
     """Reduce a run to what its figures need."""
     overlap, present = overlaps(run), run.clip.present
