@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -60,11 +61,12 @@ class CTTrack(Model[Templates]):
             _log.warning("%s has no score head: every box scores 1, so a lost target is never reported", weights.path)
         # The gate takes features into the thousands, which float16 cannot sum.
         gated = bool(weights.built_with.get("class_gate"))
+        compile_step = partial(runtime.compile, reduced=not gated, keep_float=network.delicate())
         template, search = (np.zeros((side, side, 3), np.uint8) for side in (TEMPLATE_PX, self._search_px))
-        self._encode = runtime.compile(network.encode, (template, template), to_host=False, reduced=not gated)
+        self._encode = compile_step(network.encode, (template, template), to_host=False)
         [(cache,)] = self._encode([(template, template)])
         step = network.gated_search if gated else network.search
-        self._search = runtime.compile(step, (search, cache), batched=True, reduced=not gated)
+        self._search = compile_step(step, (search, cache), batched=True)
 
     @staticmethod
     def shapes(tracker: str) -> dict[str, tuple[int, ...]]:

@@ -117,8 +117,13 @@ class Network(nn.Module):
         self.backbone.patch_embed["proj"] = PatchEmbedding(self.backbone.patch_embed["proj"])  # type: ignore[arg-type]
         fold_batch_norms(self.box_head)
         # The tokens' own layout, and that of the GPU's half-precision convolutions.
-        self.box_head.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.box_head.to(memory_format=torch.channels_last)
         return self
+
+    def delicate(self) -> list[nn.Module]:
+        """Cheap layers to keep out of int8: the outputs, and the first, which causes a quarter of its error on MAE."""
+        outputs = [self.box_head[f"conv5_{corner}"] for corner in CORNERS]
+        return [self.backbone.patch_embed, *outputs, *filter(None, [self.score_head])]
 
     def encode(self, first: Tensor, recent: Tensor) -> Tensor:
         """Return both templates' keys and values, (B, depth, 128, 2C)."""

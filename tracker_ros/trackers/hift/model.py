@@ -53,7 +53,7 @@ class HiFT(Model[Template]):
         template, search = (np.zeros((side, side, 3), np.uint8) for side in (TEMPLATE_PX, SEARCH_PX))
         self._encode = runtime.compile(network.encode, (template,), to_host=False)
         [maps] = self._encode([(template,)])
-        self._search = runtime.compile(network.search, (search, *maps), batched=True)
+        self._search = runtime.compile(network.search, (search, *maps), batched=True, keep_float=network.delicate())
 
     @staticmethod
     def shapes(tracker: str) -> dict[str, tuple[int, ...]]:

@@ -141,8 +141,13 @@ class Network(nn.Module):
         fold_batch_norms(self)
         self.grader.fold()
         # The layout of crops and of tokens, and that of the GPU's half-precision convolutions.
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
         return self
+
+    def delicate(self) -> list[nn.Module]:
+        """Cheap layers to keep out of int8: the outputs, and those that read correlations, whose ranges vary widely."""
+        grader = self.grader
+        return [grader.conv1, grader.conv2, grader.conv3, grader.convloc[-1], grader.cls1, grader.cls2]
 
     def encode(self, crops: Tensor) -> tuple[Tensor, ...]:
         """Return the template's three maps."""

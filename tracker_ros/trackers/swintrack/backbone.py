@@ -7,6 +7,7 @@ rolling, partitioning and undoing both, and each block's bias and mask are added
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -69,8 +70,11 @@ class Layout(nn.Module):
 class Stem(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.proj: nn.Conv2d | PatchEmbedding = nn.Conv2d(3, width, PATCH, PATCH)
+        self.proj: nn.Module = nn.Conv2d(3, width, PATCH, PATCH)
         self.norm = nn.LayerNorm(width)
+
+    def fold(self) -> None:
+        self.proj = PatchEmbedding(cast(nn.Conv2d, self.proj))
 
     def forward(self, crops: Tensor) -> Tensor:
         return self.norm(self.proj(crops))
@@ -84,9 +88,11 @@ class Stage(nn.Module):
         for block in blocks:
             table = torch.zeros((2 * window - 1) ** 2, width // HEAD_WIDTH)
             block.attn.relative_position_bias_table = nn.Parameter(table)
-        self.blocks, self.layouts = nn.ModuleList(blocks), nn.ModuleList()
+        self.blocks = nn.ModuleList(blocks)
 
     def fold(self, sides: Sequence[int]) -> None:
+        if isinstance(self.pre_stage, Stem):
+            self.pre_stage.fold()
         tables = [block.get_parameter("attn.relative_position_bias_table") for block in self.blocks]
         self.layouts = nn.ModuleList(Layout(tables, side, self.window) for side in sides)
 
@@ -94,7 +100,7 @@ class Stage(nn.Module):
         """grid: (B, rows, columns, C), and so is the result. source: which of the sides given to `fold` it has."""
         grid = self.pre_stage(grid)
         batch, width = grid.shape[0], grid.shape[-1]
-        layout = self.layouts[source]
+        layout = cast(Layout, self.layouts[source])
         tokens = grid.flatten(1, 2)
         for index, (block, bias) in enumerate(zip(self.blocks, layout.biases, strict=True)):
             windows = tokens.index_select(1, layout.gathers[index]).view(-1, self.window**2, width)
@@ -111,10 +117,8 @@ class Backbone(nn.Module):
         self.norm2 = nn.LayerNorm(width)
 
     def fold(self, crop_sides: Sequence[int]) -> None:
-        stem = self.stages[0].pre_stage
-        stem.proj = PatchEmbedding(stem.proj)
         for index, stage in enumerate(self.stages):
-            stage.fold([side // (PATCH << index) for side in crop_sides])
+            cast(Stage, stage).fold([side // (PATCH << index) for side in crop_sides])
 
     def forward(self, crops: Tensor, source: int) -> Tensor:
         """crops: (B, S, S, 3) BGR in 0..255. Returns (B, (S / 16)^2, C), row by row."""

@@ -52,10 +52,12 @@ class SwinTrack(Model[Template]):
         template, search = (
             np.zeros((side, side, 3), np.float32 if self._exact else np.uint8) for side in self.variant.crop_sides
         )
-        self._encode = runtime.compile(network.encode, (template,), to_host=False)
+        self._encode = runtime.compile(network.encode, (template,), to_host=False, keep_float=network.delicate())
         [(tokens,)] = self._encode([(template,)])
         past = [np.zeros((PAST_BOXES, 4), np.int64)] * self.variant.motion_token
-        self._search = runtime.compile(network.search, (search, tokens, *past), batched=True)
+        self._search = runtime.compile(
+            network.search, (search, tokens, *past), batched=True, keep_float=network.delicate()
+        )
 
     @staticmethod
     def shapes(tracker: str) -> dict[str, tuple[int, ...]]:

@@ -148,6 +148,11 @@ class Network(nn.Module):
         self.encoder.bias, self.decoder.bias = Bias(self.encoder.positional_bias()), Bias(bias)
         return self
 
+    def delicate(self) -> list[nn.Module]:
+        """The head, and the layers that cause over half of int8's error on ImageNet's Swin, through outliers."""
+        parts = self.backbone.named_modules()
+        return [self.head, *(part for name, part in parts if name.endswith(("pre_stage", "mlp.fc2")))]
+
     def encode(self, crops: Tensor) -> Tensor:
         """Return the template's tokens."""
         return self.backbone(crops, TEMPLATE)
