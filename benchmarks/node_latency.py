@@ -6,6 +6,7 @@ scripts/isolated .venv-ros/bin/python -m benchmarks.node_latency [CASE...] [--de
 from __future__ import annotations
 
 import argparse
+import signal
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -124,7 +125,17 @@ def pair(args: argparse.Namespace) -> None:
     print(f"two nodes at 60 Hz each: {rate:.0f} detections a second together")
 
 
-CASES = {case.__name__: case for case in (overhead, overload, handover, pair)}
+def ending(args: argparse.Namespace) -> None:
+    """From a signal to the end of a node that is tracking."""
+    for how in (signal.SIGINT, signal.SIGTERM):
+        with make_rig(args) as rig:
+            play([Stream(rig, SIZES["360p"])], args.hz, 30)
+            began = time.monotonic()
+            status = rig.process.stop(how)
+            print(f"{how.name}: exit status {status} after {time.monotonic() - began:.2f} s")
+
+
+CASES = {case.__name__: case for case in (overhead, overload, handover, pair, ending)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -5,7 +5,8 @@ from test.ros.rig import Rig
 
 @pytest.fixture(scope="package")
 def shared_rig():
-    with Rig("one", {"max_targets": 3}) as rig:
+    # Humble checks every field's type as it is set; later distributions do so only when asked.
+    with Rig("one", {"max_targets": 3}, env={"ROS_PYTHON_CHECK_FIELDS": "1"}) as rig:
         yield rig.connect()
 
 

@@ -10,6 +10,7 @@ import pytest
 from rclpy.qos import qos_profile_sensor_data
 from vision_msgs.msg import Detection2DArray
 
+from benchmarks.node_soak import soak
 from test.ros import lossy_link
 from test.ros.encode import encoded
 from test.ros.rig import SCENE, Rig, overlap, picture
@@ -151,3 +152,10 @@ def test_a_lossy_link_between_two_network_namespaces(tmp_path):
         assert all(overlap(detection, SCENE.box(index)) > 0.5 for index, detection in found)
         assert rig.process.stop(signal.SIGINT) == 0
         assert "Traceback" not in rig.process.log
+
+
+def test_memory_is_flat_over_frames_and_restarts(rig):
+    rig.set(history_s=0.5)  # so that it fills during the warm-up
+    _, warm, *_, last = soak(rig, frames=320, restarts=64, parts=4)
+    assert last.resident_mb < 1.02 * warm.resident_mb
+    assert last.tracked > 0.9

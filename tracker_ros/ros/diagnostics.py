@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -59,7 +60,7 @@ class Diagnostics:
         header = Header(stamp=self._node.get_clock().now().to_msg())
         self._publisher.publish(DiagnosticArray(header=header, status=entries))
 
-    def _entry(self, part: Part, values: dict[str, object], fine: str, error: str = "") -> DiagnosticStatus:
+    def _entry(self, part: Part, values: Mapping[str, object], fine: str, error: str = "") -> DiagnosticStatus:
         problems = self._problems.current(part)
         messages = dict.fromkeys(filter(None, [error, *(problem.message for problem in problems)]))
         serious = error or any(problem.serious for problem in problems)

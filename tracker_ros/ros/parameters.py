@@ -68,7 +68,8 @@ class Parameters:
 
 
 def _describe(declared: Field[Any], read_only: bool) -> ParameterDescriptor:
-    kind, about = type(declared.default), declared.metadata
+    kind: type = type(declared.default)
+    about = declared.metadata
     # Dynamic typing lets `coast_s:=2` stand for 2.0. The settings check types themselves.
     descriptor = ParameterDescriptor(description=about["help"], read_only=read_only, dynamic_typing=kind is float)
     if about["choices"]:

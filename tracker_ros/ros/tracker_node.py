@@ -85,6 +85,15 @@ class TrackerNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            self._activate()
+        except Exception as error:  # rclpy would swallow it
+            self._problems.failed("tracker", "cannot activate", error)
+            self.on_deactivate(state)
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
+
+    def _activate(self) -> None:
         self._worker.start()
         self._active.callback(self._worker.close)
         self._views.start()
@@ -94,14 +103,13 @@ class TrackerNode(LifecycleNode):
         self._camera = Camera(self, self._history, self._worker, self._geometry, self._problems)
         self._active.callback(self._camera.close)
         self.get_logger().info(f"ready: reading {self._camera.images.topic}")
-        return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState | None) -> TransitionCallbackReturn:
         self._camera = None
         self._active.close()
         return TransitionCallbackReturn.SUCCESS
 
-    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+    def on_cleanup(self, state: LifecycleState | None) -> TransitionCallbackReturn:
         self.on_deactivate(state)
         self._worker.loader.unload()
         self._worker.selections.outliner = None
@@ -111,7 +119,7 @@ class TrackerNode(LifecycleNode):
     on_shutdown = on_error = on_cleanup
 
     def destroy_node(self) -> None:
-        self.on_deactivate(None)
+        self.on_cleanup(None)
         super().destroy_node()
 
     def _on_parameters(self, names: set[str]) -> None:

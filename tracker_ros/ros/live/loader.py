@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import json
+import subprocess
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -30,6 +33,7 @@ class Loader:
         self._problems, self._wake = problems, wake
         self._background = ThreadPoolExecutor(1, "loader")
         self._wish = 0  # counts requests: only the last one matters
+        self._exporter: subprocess.Popen[bytes] | None = None
         self._next: tuple[int, Tracker] | None = None
         self.tracker: Tracker | None = None
         self.loading = ""  # the name of the tracker that is on its way
@@ -45,19 +49,31 @@ class Loader:
         self._problems.log.info(f"loaded {self.tracker}")
         return True
 
-    def unload(self) -> None:
+    def _withdraw(self) -> None:
         self._wish += 1
+        if self._exporter:
+            self._exporter.kill()
+
+    def unload(self) -> None:
+        self._withdraw()
         self.tracker, self._next, self.loading, self.error = None, None, "", ""
 
     def replace(self, name: str, settings: LoadSettings) -> None:
         """Start loading another tracker. Once it is `ready`, call `install`."""
-        self._wish += 1
+        self._withdraw()
         self._next, self.loading, self.error = None, name, ""
         self._problems.log.info(f"loading {name} in the background")
         self._background.submit(self._prepare, self._wish, name, settings)
 
     def _prepare(self, wish: int, name: str, settings: LoadSettings) -> None:
         try:
+            running = self.tracker
+            if wish == self._wish and running and running.runtime.device.type == "cpu":
+                # Exporting a network holds the GIL for half a second at a time. Another process fills the cache, and
+                # if it fails, loading here says why.
+                command = [sys.executable, "-m", __name__, name, json.dumps(asdict(settings))]
+                self._exporter = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+                self._exporter.wait()
             if wish == self._wish:
                 successor = _load(name, settings)
                 self._next = (wish, successor) if wish == self._wish else None
@@ -107,3 +123,7 @@ def load_outliner(settings: LoadSettings, problems: Problems) -> Outliner | None
     except Exception as error:
         problems.failed("selection", "a point selects a square, as the outline model failed to load", error)
     return None
+
+
+if __name__ == "__main__":
+    _load(sys.argv[1], LoadSettings(**json.loads(sys.argv[2])))

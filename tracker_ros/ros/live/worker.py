@@ -88,7 +88,7 @@ class Worker:
             self._thread, self._report = None, Report()
             self._clear()
             self._history.clear()
-            self._announce()
+            self._outputs.changed(replace(self._describe(None, None), tracker=""))
             del self._targets
 
     def on_frame(self) -> None:
