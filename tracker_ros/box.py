@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,15 @@ class Box(NamedTuple):
         """Make a box from two opposite corners, in any order."""
         return cls(float(min(x1, x2)), float(min(y1, y2)), float(abs(x2 - x1)), float(abs(y2 - y1)))
 
+    @classmethod
+    def parse(cls, text: str) -> Box:
+        """Read X,Y,W,H as people type it: with commas, semicolons or spaces, and perhaps in brackets."""
+        try:
+            x, y, w, h = map(float, re.split(r"\s*[,;]\s*|\s+", text.strip("()[] ")))
+        except ValueError:
+            raise InputError(f"{text!r} is not four numbers X,Y,W,H, such as 120,80,40,30") from None
+        return cls(x, y, w, h)
+
     @property
     def centre(self) -> tuple[float, float]:
         return self.x + self.w / 2, self.y + self.h / 2
@@ -46,6 +56,17 @@ class Box(NamedTuple):
     def square(self, context: float) -> Box:
         """Return the square around this box that is `context` times its `side` wide."""
         return Box.from_centre(*self.centre, context * self.side, context * self.side)
+
+    def scaled(self, factor: float) -> Box:
+        """Return this box grown about its centre."""
+        return Box.from_centre(*self.centre, factor * self.w, factor * self.h)
+
+    def moved(self, x: float, y: float) -> Box:
+        return Box(self.x + x, self.y + y, self.w, self.h)
+
+    def stretched(self, x: float, y: float) -> Box:
+        """Return this box in an image that was resized by these factors."""
+        return Box(self.x * x, self.y * y, self.w * x, self.h * y)
 
     def clipped(self, width: float, height: float) -> Box | None:
         """Return the part inside an image, or None if there is none."""

@@ -74,7 +74,7 @@ class MotionSettings(Settings):
         0,
         1,
     )
-    coast_s: float = setting(1.0, "How long an unseen target is predicted before it is `lost`.", 0, 60)
+    coast_s: float = setting(1.5, "How long an unseen target is predicted before it is `lost`.", 0, 60)
     search_budget_ms: float = setting(
-        30.0, "Network time per frame for the search for unseen targets. Raising it finds them sooner.", 0, 1000
+        30.0, "Time per frame for the search for unseen targets, which gets two regions at least. More finds them sooner.", 0, 1000
     )

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from time import perf_counter
 from typing import Any
 
 from tracker_ros import trackers
 from tracker_ros.box import Box
 from tracker_ros.errors import InputError
 from tracker_ros.frame import Frame
+from tracker_ros.motion.base import Target, look_together
+from tracker_ros.motion.camera import Shot
 from tracker_ros.motion.plain import PlainTarget
+from tracker_ros.motion.target import MotionTarget
 from tracker_ros.runtime import Runtime
 from tracker_ros.settings import LoadSettings, MotionSettings
 from tracker_ros.track import Track
 from tracker_ros.trajectory import Waypoint
 from tracker_ros.weights.calibration import Calibration
 from tracker_ros.weights.files import Weights, load_weights
+
+FEWEST_REGIONS, MOST_REGIONS = 2, 15  # searched in one frame, whatever the budget
 
 
 class Tracker:
@@ -44,10 +52,10 @@ class Tracker:
         self.model = trackers.model_class(self.name)(weights, self.runtime)
         self.calibration = Calibration.load(weights.path, weights.sha256)
         self._scale = self.calibration or Calibration(self.model.seen_score, 3 / self.model.seen_score)
-        self._targets: dict[str, PlainTarget] = {}
-        self._times: dict[str, float | None] = {}
-        self._unlearnt: Frame | None = None
-        self._started = 0
+        self._targets: dict[str, Target] = {}
+        self._unlearnt: Shot | None = None
+        self._started = self._searches = 0
+        self._region_s = math.inf  # what one look has lately cost
 
     def __str__(self) -> str:
         return f"{self.name} on {self.runtime}"
@@ -59,16 +67,18 @@ class Tracker:
 
     def start(self, image: Any, box: Sequence[float], time: float | None = None, id: str | None = None) -> str:
         """Add a target and return its id, which is new unless given. A known id starts afresh on this box."""
-        frame = Frame.from_array(image)
-        box = Box(*map(float, box)).selection(frame.width, frame.height)
+        shot = _shot(image, time)
+        if len(box) != len(Box._fields):
+            raise InputError(f"a box is four numbers, x, y, w and h, not {box!r}")
+        box = Box(*map(float, box)).selection(*shot.size)
         if id not in self._targets and len(self._targets) >= self.load.max_targets:
             raise InputError(f"there are already {self.load.max_targets} targets, which is max_targets")
         self.learn()
         while id is None:
             self._started += 1
             id = None if str(self._started) in self._targets else str(self._started)
-        self._targets[id] = PlainTarget(id, self.model, self._scale, frame, box)
-        self._times[id] = time
+        self._targets[id] = self._target(id, shot, box)
+        self._targets[id].stamp = time
         return id
 
     def update(
@@ -78,33 +88,38 @@ class Tracker:
 
         With `learn=False` the result comes sooner. Call `learn` after using it, and leave the image as it is till then.
         """
-        frame = Frame.from_array(image)
+        shot = _shot(image, time)
         self.learn()
-        targets, queries = [], []
-        for id, target in self._targets.items():
-            if ids is None or id in ids:
-                last, self._times[id] = self._times[id], time
-                targets.append(target)
-                queries.append(
-                    target.query(time - last if time is not None and last is not None and time > last else 1 / 30)
-                )
-        found = self.model.look(frame, queries)
-        tracks = [t.observe(frame, q, c, self.settings) for t, q, c in zip(targets, queries, found, strict=True)]
-        self._unlearnt = frame
+        targets = [self._resized(id, shot) for id in self._targets if ids is None or id in ids]
+        # Unseen targets take turns with the whole budget, so that the cost does not grow with their number.
+        unseen = [target for target in targets if target.track.unseen_s]
+        self._searches += bool(unseen)
+        searcher = unseen[self._searches % len(unseen)] if unseen else None
+        regions = min(max(int(self.settings.search_budget_ms / 1000 / self._region_s), FEWEST_REGIONS), MOST_REGIONS)
+        for target in targets:
+            target.tick(time)
+        began = perf_counter()
+        jobs = [target.follow(shot, self.settings, regions if target is searcher else 0) for target in targets]
+        if looks := look_together(self.model, shot.frame, jobs):
+            self._region_s = (perf_counter() - began) / looks
+        self._unlearnt = shot
         if learn:
             self.learn()
-        return tracks
+        return [target.track for target in targets]
 
     def learn(self) -> None:
         """Do the learning that the last update put off."""
-        frame, self._unlearnt = self._unlearnt, None
-        if frame:
-            for target in self._targets.values():
-                target.learn(frame)
+        shot, self._unlearnt = self._unlearnt, None
+        if shot:
+            look_together(self.model, shot.frame, [target.learn(shot) for target in self._targets.values()])
 
-    def predict(self, ahead_s: float) -> list[Track]:
-        """Return the filtered boxes of the targets that are not lost, `ahead_s` after their last frame."""
-        return [track for track in self.tracks if track.box]
+    def predict(self, ahead_s: float = 0.0) -> list[Track]:
+        """Return the targets that are not lost, with filtered boxes for `ahead_s` after their last frame.
+
+        Unlike those of `update`, these boxes keep the target's whole size where the frame's edge cuts it.
+        """
+        targets = (target for target in self._targets.values() if target.track.box)
+        return [replace(target.track, box=target.predict(max(ahead_s, 0.0))) for target in targets]
 
     def trajectory(self, id: str) -> list[Waypoint]:
         """Return a target's recent past, oldest first, with times in seconds since it was started."""
@@ -112,13 +127,34 @@ class Tracker:
 
     def take_over(self, other: Tracker, image: Any) -> None:
         """Continue another tracker's targets under their ids. `image` is the last frame that it saw."""
-        for track in other.tracks:
-            if track.box:
-                self.start(image, track.box, other._times[track.id], track.id)
-        self._started = other._started
+        shot = Shot(Frame.from_array(image))
+        self._targets = {id: self._successor(target, shot) for id, target in other._targets.items()}
+        self._started, self._unlearnt = other._started, None
 
     def stop(self, id: str | None = None) -> None:
         """Forget one target, or all."""
-        for key in list(self._targets) if id is None else [id]:
-            self._targets.pop(key, None)
-            self._times.pop(key, None)
+        self._targets = {key: target for key, target in self._targets.items() if id not in (None, key)}
+
+    def _target(self, id: str, shot: Shot, box: Box) -> Target:
+        return (MotionTarget if self.load.motion else PlainTarget)(id, self.model, self._scale, shot, box)
+
+    def _resized(self, id: str, shot: Shot) -> Target:
+        if self._targets[id].size != shot.size:
+            self._targets[id] = self._successor(self._targets[id], shot)
+        return self._targets[id]
+
+    def _successor(self, old: Target, shot: Shot) -> Target:
+        """Start a target anew on this model and at this shot's resolution, from its last good view."""
+        frame, box = old.last_view() or (shot.frame, old.predict(0.0))
+        source = old.size if frame is shot.frame else (frame.width, frame.height)
+        if (frame.width, frame.height) != shot.size:
+            frame = Frame.from_array(frame.sample(Box(0, 0, *source), shot.size))
+        new = self._target(old.track.id, Shot(frame), box.stretched(shot.size[0] / source[0], shot.size[1] / source[1]))
+        new.resume(old, shot)
+        return new
+
+
+def _shot(image: Any, time: float | None) -> Shot:
+    if time is not None and not math.isfinite(time):
+        raise InputError(f"time must be a finite number of seconds, not {time}")
+    return Shot(Frame.from_array(image))

@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 import json
+import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from tracker_ros.errors import InputError
 
 FORMAT = 1
 FEWEST_OF_EACH = 20  # right and wrong boxes that a fit needs
+
+
+def chance(log_odds: float) -> float:
+    """Return a chance that is never quite 0 or 1, so that those two thresholds mean always and never."""
+    return 1 / (1 + math.exp(-min(max(log_odds, -30.0), 30.0)))
+
+
+def log_odds(chance: float) -> float:
+    return math.log(chance / (1 - chance)) if 0 < chance < 1 else math.copysign(math.inf, chance - 0.5)
 
 
 @dataclass(frozen=True)
@@ -22,8 +32,8 @@ class Calibration:
     midpoint: float
     slope: float  # log odds per unit of raw score
 
-    def __call__(self, raw_scores: ArrayLike) -> NDArray[np.float64]:
-        return 0.5 + 0.5 * np.tanh(0.5 * self.slope * (np.asarray(raw_scores, np.float64) - self.midpoint))
+    def log_odds(self, raw_score: float) -> float:
+        return self.slope * (raw_score - self.midpoint)
 
     @classmethod
     def fit(cls, raw_scores: ArrayLike, right: ArrayLike) -> Calibration:
@@ -43,9 +53,9 @@ class Calibration:
         target = np.where(labels, 1 - 1 / (counts[0] + 2), 1 / (counts[1] + 2))
         features, line = np.stack([scores, np.ones_like(scores)], 1), np.zeros(2)
         for _ in range(50):  # Newton's method
-            chance = 0.5 + 0.5 * np.tanh(0.5 * features @ line)
-            curvature = (features.T * weight * chance * (1 - chance)) @ features + 1e-9 * np.eye(2)
-            line -= np.linalg.solve(curvature, features.T @ (weight * (chance - target)))
+            fitted = 0.5 + 0.5 * np.tanh(0.5 * features @ line)
+            curvature = (features.T * weight * fitted * (1 - fitted)) @ features + 1e-9 * np.eye(2)
+            line -= np.linalg.solve(curvature, features.T @ (weight * (fitted - target)))
         if not line[0] > 1e-6:
             raise InputError("right boxes do not score higher than wrong ones here, so there is nothing to calibrate")
         return cls(float(-line[1] / line[0]), float(line[0]))
