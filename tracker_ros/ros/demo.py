@@ -46,8 +46,11 @@ class Listener(Node):
         self._images: deque[Image] = deque(maxlen=WAITING_IMAGES)
         self._first_s = 0.0
         self.frames = self.seen = 0
-        self.create_subscription(Image, "image", lambda image: self._images.append(image), WAITING_IMAGES)
+        self.create_subscription(Image, "image", self._on_image, WAITING_IMAGES)
         self.create_subscription(Detection2DArray, "detections", self._on_detections, WAITING_IMAGES)
+
+    def _on_image(self, message: Image) -> None:
+        self._images.append(message)
 
     def _on_detections(self, message: Detection2DArray) -> None:
         tracks = [Track(d.id, box_of(d), d.results[0].hypothesis.score, State.TRACKING) for d in message.detections]

@@ -48,7 +48,7 @@ def node(context: LaunchContext, executable: str, name: str, parameters: dict[st
         raise InputError(f"params_file {file} does not exist")
     # Nodes refuse unknown parameters, so a file that names no node but `/**` is for the tracker alone.
     addressed = name == "tracker_node" or re.search(rf"\b{name}['\"]?\s*:".encode(), file.read_bytes())
-    # Typed, or launch would read text as YAML, and a video named 007 as a number.
+    # Typed, or launch would read text as YAML, and a video named 1.50 as a number.
     typed = {
         key: ParameterValue(value, value_type=type(value))
         for key, value in (given(context, use_sim_time=bool) | parameters).items()

@@ -17,13 +17,13 @@ from vision_msgs.msg import Detection2D
 from tracker_ros.box import Box
 from tracker_ros.data.video import Video
 from tracker_ros.errors import InputError
+from tracker_ros.ros.camera import SUFFIX, image_topic
 from tracker_ros.ros.messages import detection_of, image_of
 from tracker_ros.ros.parameters import Parameters
 from tracker_ros.ros.running import run, steady_timer
 from tracker_ros.ros.summary import Summary, subscribe_to_summary
 from tracker_ros.settings import Settings, setting
 
-SUFFIX = "/compressed"
 LEAD_IN_S = 0.5  # the first frame is held this long before the box, for the tracker to be looking at it
 LINGER_S = 0.5  # after the last frame, for its result to go out
 
@@ -56,10 +56,10 @@ class PlayerNode(Node):
         if not settings.video:
             raise InputError("there is nothing to play: set the parameter video")
         self._video = Video(os.path.expanduser(settings.video), settings.fps or None)
-        topic = self.resolve_topic_name("image")
-        self._compressed = settings.compressed or topic.endswith(SUFFIX)
+        topic = image_topic(self)
+        self._compressed = settings.compressed or topic != self.resolve_topic_name("image")
         if self._compressed:
-            self._images = self.create_publisher(CompressedImage, topic.removesuffix(SUFFIX) + SUFFIX, 5)
+            self._images = self.create_publisher(CompressedImage, topic + SUFFIX, 5)
         else:
             self._images = self.create_publisher(Image, topic, 5)
         self._boxes = self.create_publisher(Detection2D, "init_box", 1)
