@@ -36,11 +36,12 @@ workspace: $(VENV)
 	.venv/bin/python -m colcon --log-base build/demo/log build --paths . \
 		--build-base build/demo/build --install-base build/demo/install
 
+# mypy is kept from a sourced ROS 2, whose types differ from distro to distro.
 lint: $(VENV)
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/lint-imports --no-cache
-	.venv/bin/mypy
+	env -u PYTHONPATH .venv/bin/mypy
 
 # make test ARGS='test/ros -k follow' runs a part.
 test: lint $(ROS_VENV)

@@ -20,6 +20,7 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2DArray
 
+from tracker_ros.box import Box
 from tracker_ros.data.rendered import Scene
 from tracker_ros.data.video import Video, VideoWriter
 from tracker_ros.drawing import Overlay
@@ -27,7 +28,6 @@ from tracker_ros.errors import InputError
 from tracker_ros.ros.environment import large_image_environment
 from tracker_ros.ros.images import read_image
 from tracker_ros.ros.messages import box_of, stamp_ns, stamp_seconds
-from tracker_ros.ros.player_node import parse_box
 from tracker_ros.track import State, Track
 
 NAMESPACE = "tracker_demo"
@@ -91,7 +91,7 @@ def play(args: argparse.Namespace, stack: ExitStack) -> None:
         print("Rendering a scene: a car on a road, which passes under a bridge.", flush=True)
         scene = Scene(960, 540, frames=240, occluder=True)
         video, box = str(scene.save(folder / "scene.mp4")), ",".join(map(str, scene.box(0) or ()))
-    parse_box(box)
+    Box.parse(box)
     if os.path.exists(args.out) and os.path.exists(video) and os.path.samefile(args.out, video):
         raise InputError(f"the annotated video would overwrite {video}: name another with OUT=")
     writer = stack.enter_context(VideoWriter(args.out, Video(video).fps))

@@ -118,7 +118,8 @@ class Pursuit:
 
     def _hold(self, now: float, rate: np.ndarray) -> np.ndarray:
         if now > self._turns[-1][0]:  # sim time may stand still for many commands
-            self._turns.append((now, *self._turned(now)))
+            pitch, yaw = self._turned(now)
+            self._turns.append((now, pitch, yaw))
         self._rate = rate
         return rate
 

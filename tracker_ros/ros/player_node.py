@@ -38,14 +38,6 @@ class PlayerSettings(Settings):
     frame_id: str = setting("camera_optical_frame", "The images' frame.")
 
 
-def parse_box(text: str) -> Box:
-    try:
-        x, y, w, h = map(float, text.strip("()[] ").split(","))
-    except ValueError:
-        raise InputError(f"the box {text!r} is not four numbers X,Y,W,H, such as 120,80,40,30") from None
-    return Box(x, y, w, h)
-
-
 class PlayerNode(Node):
     """Stamps each frame with the time at which it is sent, as a camera does."""
 
@@ -65,7 +57,7 @@ class PlayerNode(Node):
         self._boxes = self.create_publisher(Detection2D, "init_box", 1)
         self._tracker = Summary()
         subscribe_to_summary(self, self._on_summary)
-        steps = self._play(parse_box(settings.box) if settings.box else None)
+        steps = self._play(Box.parse(settings.box) if settings.box else None)
         steady_timer(self, 1 / self._video.fps, lambda: next(steps))
 
     def _on_summary(self, summary: Summary) -> None:
