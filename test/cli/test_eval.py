@@ -80,8 +80,7 @@ def test_calibration_is_stored_beside_the_weights_and_then_used(cli, tmp_path):
         "eval", tmp_path, "--tracker", "kestrel-tiny", "--weights", weights, "--every", 5, "--calibrate"
     )
     assert (status, "24 right and 24 wrong" in error) == (0, True)
-    low, high = Tracker("kestrel-tiny", weights=weights).calibration([0.02, 0.9])
-    assert low < 0.5 < high
+    assert 0.1 < Tracker("kestrel-tiny", weights=weights).calibration.midpoint < 0.9
 
 
 def test_withheld_truth_gives_result_files_only(cli, refusal, tmp_path):

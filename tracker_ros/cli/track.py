@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import csv
-import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -32,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "source", metavar="SOURCE", help="A video, a folder of images, a ROS 2 bag, a camera's number, or a stream URL."
     )
     text = "The target in the first frame: top left corner and size, in pixels. Repeat it for several."
-    add("--box", type=_box, action="append", required=True, metavar="X,Y,W,H", help=text)
+    add("--box", action="append", required=True, metavar="X,Y,W,H", help=text)
     add("--out", type=Path, metavar="CSV", help="Write the boxes here, and not to standard output.")
     add("--video", type=Path, metavar="MP4", help="Write a video with the tracks drawn on it.")
     add("--bag", type=Path, metavar="FOLDER", help="Write the detections and the drawn frames as a new MCAP bag.")
@@ -42,19 +41,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_tracker_options(parser)
 
 
-def _box(text: str) -> tuple[float, ...]:
-    try:
-        x, y, w, h = map(float, re.split(r"\s*[,;]\s*|\s+", text.strip("()[] ")))
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not four numbers X,Y,W,H, such as 120,80,40,30") from None
-    return x, y, w, h
-
-
 def run(args: argparse.Namespace) -> None:
     from tracker_ros.box import Box
     from tracker_ros.data.sources import read_ahead, video_shots
     from tracker_ros.data.video import Video
 
+    boxes = [Box.parse(text) for text in args.box]
     source = _open(args)
     _check_outputs(args)
     shots = video_shots(source) if isinstance(source, Video) else source
@@ -63,11 +55,11 @@ def run(args: argparse.Namespace) -> None:
         first = next(frames, None)
         if first is None:
             raise InputError(f"{args.source} gave no frames")
-        for box in args.box:
-            Box(*box).selection(first.frame.width, first.frame.height)
+        for box in boxes:
+            box.selection(first.frame.width, first.frame.height)
         tracker = options.load_tracker(args.tracker, args)
         print(f"Tracking with {tracker}", file=sys.stderr)
-        count = _record(_follow(tracker, args.box, first, frames), source, args)
+        count = _record(_follow(tracker, boxes, first, frames), source, args)
     if source.live:
         raise InputError(f"the camera {args.source} stopped sending frames")
     if not isinstance(source, Video) and source.skipped:
