@@ -4,10 +4,8 @@ VENV := .venv/installed
 
 # Use the ROS 2 that is sourced; without one, get it from wheels.
 ifdef ROS_DISTRO
-ROS_VENV := $(VENV)
+ROS_VENV := .venv/installed-for-ros
 ROS_PYTHON := .venv/bin/python
-# A sourced ROS 2 leans on Python packages of the system.
-VENV_FLAGS := --system-site-packages
 DEMO_NEEDS := workspace
 DEMO_SETUP := . build/demo/install/local_setup.sh &&
 else
@@ -22,7 +20,7 @@ setup: $(VENV)
 ros: $(ROS_VENV)
 
 $(VENV): setup.py requirements.txt scripts/requirements-dev.txt
-	$(PYTHON) -m venv $(VENV_FLAGS) .venv
+	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet -r scripts/requirements-dev.txt --editable '.[mavlink,sam2]'
 	touch $@
 
@@ -30,9 +28,13 @@ $(VENV): setup.py requirements.txt scripts/requirements-dev.txt
 	scripts/ros-from-wheels .venv .venv-ros
 	touch $@
 
+# What a sourced ROS 2 expects of the system's Python, which the venv does not see.
+.venv/installed-for-ros: $(VENV)
+	.venv/bin/python -m pip install --quiet colcon-core colcon-ros lark osrf-pycommon psutil
+	touch $@
+
 # `python -m colcon`, because the nodes get the Python that ran colcon.
-workspace: $(VENV)
-	.venv/bin/python -m pip install --quiet colcon-core colcon-ros
+workspace: $(ROS_VENV)
 	.venv/bin/python -m colcon --log-base build/demo/log build --paths . \
 		--build-base build/demo/build --install-base build/demo/install
 
@@ -43,9 +45,9 @@ lint: $(VENV)
 	.venv/bin/lint-imports --no-cache
 	env -u PYTHONPATH .venv/bin/mypy
 
-# make test ARGS='test/ros -k follow' runs a part.
+# make test ARGS='test/ros -k follow' runs a part. ROS 2's own pytest plugins need an older pytest.
 test: lint $(ROS_VENV)
-	scripts/isolated $(ROS_PYTHON) -m pytest $(ARGS)
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 scripts/isolated $(ROS_PYTHON) -m pytest $(ARGS)
 
 # make demo VIDEO=clip.mp4 BOX=X,Y,W,H [TRACKER=NAME] [OUT=FILE] takes your own footage.
 # The values travel in the environment, so that a file's name is never read as shell code.

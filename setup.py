@@ -7,8 +7,9 @@ from xml.etree import ElementTree
 from setuptools import find_packages, setup
 
 NAME = "tracker_ros"
-manifest = ElementTree.parse("package.xml")
-requirements = [line for line in Path("requirements.txt").read_text().splitlines() if not line.startswith("#")]
+HERE = Path(__file__).resolve().parent  # colcon's --symlink-install runs a link to this file in its build folder
+manifest = ElementTree.parse(HERE / "package.xml")
+requirements = [line for line in (HERE / "requirements.txt").read_text().splitlines() if not line.startswith("#")]
 
 setup(
     name=NAME,
