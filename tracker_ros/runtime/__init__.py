@@ -24,14 +24,13 @@ class Runtime:
         self.precision, self.max_batch = precision, max_batch
         # A batch of one stops gaining beyond four threads, and a drone's computer has other work.
         self.threads = threads or min(4, os.cpu_count() or 1)
-        self._engines: set[type[Step]] = set()
         if threads:
             torch.set_num_threads(threads)
 
     def __str__(self) -> str:
         on_gpu = self.device.type == "cuda"
         where = f"{self.device} ({torch.cuda.get_device_name(self.device)})" if on_gpu else "cpu"
-        if self.precision == "exact" or self._engines == {EagerStep}:
+        if self.precision == "exact":
             return f"{where}, eager PyTorch, float32"
         engine, reduced = ("CUDA graphs", "float16") if on_gpu else ("ONNX Runtime", "int8")
         return f"{where}, {engine}, {reduced if self.precision == 'fast' else 'float32'}"
@@ -54,7 +53,7 @@ class Runtime:
         batched: the step often gets several rows. Any step takes any number, if need be in turns.
         reduced: the fast precision may be used. A module must not serve steps of both kinds.
         exportable: ONNX can express it. If not (it takes gradients, say), a CPU runs it eagerly.
-        keep_float: parts of the module whose convolutions are too sensitive for int8.
+        keep_float: parts of the module that are too sensitive for int8.
         """
         module = Method(method).eval().requires_grad_(False).to(self.device)
         reduced = reduced and self.precision == "fast"
@@ -72,7 +71,6 @@ class Runtime:
             step = OnnxStep(module, example, to_host, reduced, names, self.threads)
         else:
             step = EagerStep(module, to_host, self.device)
-        self._engines.add(type(step))
         step([example])
         return step
 

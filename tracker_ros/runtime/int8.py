@@ -24,23 +24,35 @@ FEWEST_CHANNELS = 16
 _CONTRIB = "com.microsoft"
 
 
-def quantise(path: Path, keep_float: Collection[str]) -> None:
-    """Rewrite a model of fixed shapes in place, except for the convolutions whose kernels `keep_float` names."""
+def quantise(path: Path, keep_float: Collection[NDArray[Any]]) -> None:
+    """Rewrite a model of fixed shapes in place, except for the layers whose weights are among `keep_float`."""
     from onnxruntime.quantization import quantize_dynamic  # slow to import, and seldom needed
 
+    kept = _nodes_using(onnx.load(path).graph, keep_float) if keep_float else []
     disabled = logging.root.manager.disable
     logging.disable(logging.WARNING)  # it advises, through the root logger, a pass that fixed shapes do not need
     try:
         # reduce_range: 7-bit weights cannot overflow x86's quickest kernels, even without VNNI.
-        quantize_dynamic(path, path, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
+        quantize_dynamic(
+            path, path, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True, nodes_to_exclude=kept
+        )
     finally:
         logging.disable(disabled)
     model = onnx.load(path)
     if any(node.op_type == "Conv" for node in model.graph.node):
         model = onnx.shape_inference.infer_shapes(model, data_prop=True)
-        _Convolutions(model.graph, keep_float).rewrite()
+        _Convolutions(model.graph, kept).rewrite()
         model.opset_import.append(helper.make_opsetid(_CONTRIB, 1))
         onnx.save(model, path)
+
+
+def _nodes_using(graph: onnx.GraphProto, weights: Collection[NDArray[Any]]) -> list[str]:
+    """Find nodes by their weights' values, because the exporter transposes and renames those of a linear layer."""
+    forms = [form for weight in weights if weight.ndim > 1 for form in (weight, weight.T)]
+    stored = ((tensor.name, numpy_helper.to_array(tensor)) for tensor in graph.initializer)
+    names = {name for name, values in stored if any(np.array_equal(values, form) for form in forms)}
+    # quantize_dynamic makes a Gemm a MatMul, and adds that to its name.
+    return [node.name + "_MatMul" * (node.op_type == "Gemm") for node in graph.node if names.intersection(node.input)]
 
 
 @cache
@@ -68,8 +80,8 @@ class _Convolutions:
     ONNX Runtime cancels the transposes between one convolution and the next when it loads the model.
     """
 
-    def __init__(self, graph: onnx.GraphProto, keep_float: Collection[str]) -> None:
-        self._graph, self._keep_float = graph, keep_float
+    def __init__(self, graph: onnx.GraphProto, kept: Collection[str]) -> None:
+        self._graph, self._kept = graph, kept
         self._nodes: list[onnx.NodeProto] = []
         self._constants = {tensor.name: tensor for tensor in graph.initializer}
         self._shapes = {
@@ -95,7 +107,7 @@ class _Convolutions:
         shape = self._shapes.get(source, [])
         if len(shape) != 4 or 0 in shape or shape[1] < FEWEST_CHANNELS or not self._constants.keys() >= set(weights):
             return False
-        if settings["group"] != 1 or settings["dilations"] != [1, 1] or weights[0] in self._keep_float:
+        if settings["group"] != 1 or settings["dilations"] != [1, 1] or node.name in self._kept:
             return False
         batch, channels, height, width = shape
         kernel, *bias = (numpy_helper.to_array(self._constants[name]) for name in weights)

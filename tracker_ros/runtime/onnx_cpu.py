@@ -97,5 +97,5 @@ def _export(module: Method, example: Row, int8: bool, keep_float: Collection[str
             module, stack([example], "cpu"), str(draft), input_names=names, opset_version=OPSET, dynamo=False
         )
         if int8:
-            quantise(draft, keep_float)
+            quantise(draft, [module.get_parameter(name).numpy() for name in keep_float])
         draft.replace(path)

@@ -67,7 +67,7 @@ class MemoryAttention(nn.Module):
     def _attend(self, layer: Any, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Any:
         queries, keys = self._turn(layer.q_proj(queries))[:, None], self._turn(layer.k_proj(keys))[:, None]
         values = values[:, None]
-        if queries.is_cuda:
+        if not queries.is_cpu:
             mixed = F.scaled_dot_product_attention(queries, keys, values, bias)
         else:
             keys, parts = keys.transpose(2, 3), (queries * WIDTH**-0.5).split(CPU_QUERIES, 2)
