@@ -63,7 +63,7 @@ def two_blocks(red):
 
 
 @torch.no_grad()
-def test_the_loop_is_transformers_own_stream_past_the_end_of_its_memory(weights):
+def test_the_loop_is_transformers_own_stream_past_the_end_of_its_memory(weights, monkeypatch):
     weights = replace(weights, tensors=weights.tensors | {PRESENCE_BIAS: torch.tensor([5.0])})
     theirs, ours = build(SMALL_PX).eval(), Sam2(weights, Runtime("cpu", "exact"), SMALL_PX)
     theirs.load_state_dict(weights.tensors, assign=True)
@@ -76,6 +76,7 @@ def test_the_loop_is_transformers_own_stream_past_the_end_of_its_memory(weights)
         pixels = (torch.tensor(square(t)).flip(-1) / 255 - torch.tensor(MEAN)) / torch.tensor(STD)
         return theirs(session, frame=pixels.permute(2, 0, 1))
 
+    monkeypatch.setattr(torch, "bfloat16", torch.float32)  # transformers would round its memory to it
     their_step(0)
     loop = ours.loop(Frame.from_array(square(0)), TARGET)
     for t in range(1, POINTERS + 3):
@@ -85,13 +86,12 @@ def test_the_loop_is_transformers_own_stream_past_the_end_of_its_memory(weights)
         [found] = ours.look(frame, [query])
         box, score = loop.choose(frame, query, found)
         loop.learn(frame, Sighting(query, found, box, score))
-        # transformers rounds its memory to bfloat16.
-        assert_allclose(found.evidence.presence, expected.object_score_logits[0], atol=2e-3)
+        assert_allclose(found.evidence.presence, expected.object_score_logits[0], atol=5e-5)
         assert (score < ours.seen_score) == hidden
         if hidden:
             assert box == query.around
         else:
-            assert_allclose(found.evidence.mask, expected.pred_masks[0], atol=2e-3)
+            assert_allclose(found.evidence.mask, expected.pred_masks[0], atol=5e-5)
 
 
 def test_the_memory_of_an_endless_stream_is_bounded():

@@ -6,6 +6,8 @@ Maps are (B, H, W, C), and boxes x y w h in crop pixels.
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_linear_bn_weights
@@ -63,11 +65,9 @@ class IouHead(nn.Module):
 class _Level(nn.Module):
     """One level's hidden layer and its half of the output layer."""
 
-    def __init__(self, stored: nn.ModuleDict, output: Tensor) -> None:
+    def __init__(self, stored: Any, output: Tensor) -> None:
         super().__init__()
         linear, norm = stored["linear"], stored["bn"]
-        assert isinstance(linear, nn.Linear)
-        assert isinstance(norm, nn.BatchNorm1d)
         weight, self.bias = fuse_linear_bn_weights(
             linear.weight, linear.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
         )

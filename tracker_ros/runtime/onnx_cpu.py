@@ -74,7 +74,7 @@ def _fingerprint(module: Method, example: Row, options: object) -> str:
         digest.update(source.read_bytes())
     digest.update(str(module).encode())  # the layers' settings
     for tensor in (*module.parameters(), *module.buffers()):
-        digest.update(tensor.contiguous().numpy())
+        digest.update(tensor.contiguous().numpy().data)
     return digest.hexdigest()[:24]
 
 

@@ -96,7 +96,7 @@ class View(NamedTuple):
             size = 2 * math.ceil(2 * across) + 1, 2 * math.ceil(2 * down) + 1
             wide = cv2.GaussianBlur(wide, size, sigmaX=across, sigmaY=down)
         matrix = cv2.getRotationMatrix2D((CROP_PX - 0.5, CROP_PX - 0.5), self.degrees, 1)
-        matrix[:, 2] += shift - CROP_PX / 2
+        matrix = matrix + np.outer(shift - CROP_PX / 2, (0, 0, 1))
         return cv2.warpAffine(wide, matrix, (CROP_PX, CROP_PX), borderMode=cv2.BORDER_REPLICATE)
 
 

@@ -105,7 +105,7 @@ class OnlineModel(Model[Memory]):
         rows = [(pixels, query.memory.classifier.filter) for (pixels, _), query in zip(crops, queries, strict=True)]
         found = []
         for query, (_, window), (scores, *maps) in zip(queries, crops, self._look(rows), strict=True):
-            score_map = self._score_map(np.nan_to_num(scores, posinf=0), query.around, window)
+            score_map = self._score_map(np.nan_to_num(scores, posinf=0, neginf=0), query.around, window)
             cells, peaks = score_map.summits(MOST_CANDIDATES)
             size = np.broadcast_to(query.around[2:], cells.shape)
             boxes = np.hstack([score_map.place(cells) - (size - 1) / 2, size])

@@ -32,7 +32,7 @@ class OnlineNetwork(nn.Module, ABC):
         self.feature_extractor.fold()
         fold_batch_norms(self.bb_regressor)
         self.correlation = Correlation()
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @abstractmethod
     def features(self, coarse: Tensor) -> Tensor:

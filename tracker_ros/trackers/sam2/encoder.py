@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from tracker_ros.box import Box
 from tracker_ros.frame import Frame
@@ -23,11 +26,11 @@ class Encoder:
     def __call__(self, frame: Frame) -> Row:
         return self._step([(frame.sample(Box(0, 0, frame.width, frame.height), (self._side, self._side)),)])[0]
 
-    def points(self, frame: Frame, *coordinates: float) -> np.ndarray:
+    def points(self, frame: Frame, *coordinates: float) -> NDArray[np.float32]:
         """Return x y x y ... in the frame as (N, 2) in the square."""
         return (np.reshape(coordinates, (-1, 2)) * self._side / (frame.width, frame.height)).astype(np.float32)
 
-    def box(self, frame: Frame, columns: np.ndarray, rows: np.ndarray) -> Box | None:
+    def box(self, frame: Frame, columns: NDArray[Any], rows: NDArray[Any]) -> Box | None:
         """Return the frame's box around the square's columns and rows that are true, if any are."""
         if not (columns.any() and rows.any()):
             return None
