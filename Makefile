@@ -30,7 +30,7 @@ $(VENV): setup.py requirements.txt scripts/requirements-dev.txt
 
 # What a sourced ROS 2 expects of the system's Python, which the venv does not see.
 .venv/installed-for-ros: $(VENV)
-	.venv/bin/python -m pip install --quiet colcon-core colcon-ros lark osrf-pycommon psutil
+	.venv/bin/python -m pip install --quiet colcon-core colcon-output colcon-ros lark osrf-pycommon psutil
 	touch $@
 
 # `python -m colcon`, because the nodes get the Python that ran colcon.
