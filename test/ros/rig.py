@@ -12,7 +12,7 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 from vision_msgs.msg import Detection2D, Detection2DArray
 
-from test.ros.harness import Probe, Process
+from test.ros.harness import TIMEOUT_S, Probe, Process
 from tracker_ros.box import iou
 from tracker_ros.data.rendered import Scene
 from tracker_ros.ros.live.settings import NodeSettings
@@ -55,12 +55,12 @@ class Rig:
     def __exit__(self, *_):
         self._exit.close()
 
-    def wait(self, condition, what="the condition"):
+    def wait(self, condition, what="the condition", timeout_s=TIMEOUT_S):
         def met():
             assert self.process.alive, self.process.log
             return condition()
 
-        return self.probe.wait(met, what)
+        return self.probe.wait(met, what, timeout_s)
 
     def connect(self):
         """Wait until the node is active and hears us, and we it."""

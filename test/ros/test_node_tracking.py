@@ -1,6 +1,7 @@
 """Frames and boxes in, detections out, between real processes."""
 
 import math
+import re
 import threading
 
 import numpy as np
@@ -158,17 +159,25 @@ def test_a_flood_of_boxes_does_not_starve_frames(rig):
 
 def test_changing_the_tracker_hands_the_targets_over_with_no_gap(rig, tmp_path):
     id = rig.start()
+
+    def track_until(key, text):
+        def done():
+            rig.follows([1, 2], id)
+            rig.probe.spin(0.3)  # leaves the processor to the loading
+            return re.fullmatch(text, rig.status[key])
+
+        rig.wait(done, f"{text} as {key}", timeout_s=300)
+
     (tmp_path / "bad.safetensors").write_text("no weights")
     assert rig.set(weights=str(tmp_path / "bad.safetensors")).successful
-    rig.wait(lambda: "kestrel-tiny goes on" in rig.status["error"] and "bad.safetensors" in rig.status["error"])
-    rig.follows([1], id)
+    track_until("error", ".*so kestrel-tiny goes on.*bad.safetensors.*")
     assert "must be one of" in rig.set(tracker="kestrel-huge").reason
     assert rig.set(tracker="kestrel", weights="").successful
-    rig.wait(lambda: rig.follows([2, 3, 4, 3], id) or rig.status["tracker"] == "kestrel")
-    rig.follows(range(3, 6), id)
+    track_until("tracker", "kestrel")
     rig.wait(lambda: rig.status["error"] == rig.status["loading"] == "")
     rig.set(tracker="auto")
-    rig.wait(lambda: rig.follows([5], id) or rig.status["tracker"] == "kestrel-tiny")
+    track_until("tracker", "kestrel-tiny")
+    rig.follows([1, 2], id)
 
 
 def test_two_nodes_give_the_same_boxes_together_as_alone(rig):

@@ -1,5 +1,8 @@
 """The pictures for people, and selecting by clicks on them."""
 
+import re
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -38,6 +41,12 @@ def test_the_debug_image_is_scaled_down_and_shows_the_box(rig):
     bgr = np.array(image.data).reshape(180, 240, 3)
     assert has_box(bgr, SCENE.box(1), 0.5)
     assert cv2.PSNR(cv2.imdecode(np.array(jpeg.data), cv2.IMREAD_COLOR), bgr) > 22
+
+
+def test_the_node_has_shared_memory_enough_for_pictures_and_detections(rig):
+    maps = Path(f"/proc/{rig.process.popen.pid}/maps").read_text()
+    segments = [Path(name) for name in re.findall(r"/dev/shm/fast\w+$", maps, re.MULTILINE)]
+    assert max(segment.stat().st_size for segment in segments) > 100 << 20
 
 
 def test_two_clicks_in_rviz_select_on_the_frame_that_was_held(rig):

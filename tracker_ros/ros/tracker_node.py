@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import gc
+import os
 import sys
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from lifecycle_msgs.srv import ChangeState
@@ -14,6 +16,7 @@ from std_srvs.srv import Trigger
 
 from tracker_ros.ros.camera import Camera, image_topic
 from tracker_ros.ros.diagnostics import Diagnostics
+from tracker_ros.ros.environment import large_image_environment
 from tracker_ros.ros.geometry import Geometry
 from tracker_ros.ros.live.clicks import Clicks
 from tracker_ros.ros.live.health import Problems
@@ -153,7 +156,20 @@ class TrackerNode(LifecycleNode):
             self._camera.watch()
 
 
+def _enlarge_shared_memory() -> None:
+    """Do as the launch file does, also under `ros2 run`.
+
+    In Fast DDS's default segment a debug image overwrites detections that are not yet read, and resending them can take
+    seconds.
+    """
+    package = Path(__file__).resolve().parents[1]
+    homes = [package.parent, *(prefix / "share/tracker_ros" for prefix in package.parents)]  # a checkout, or installed
+    if profile := next(filter(Path.is_file, (home / "config/fastdds.xml" for home in homes)), None):
+        os.environ.update(large_image_environment(profile))
+
+
 def main() -> None:
+    _enlarge_shared_memory()
     sys.setswitchinterval(GIL_SWITCH_S)
     run(TrackerNode)
 
