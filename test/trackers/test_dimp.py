@@ -72,7 +72,7 @@ def test_network_and_optimiser_reproduce_the_authors_outputs(weights):
 
 @pytest.mark.parametrize("clip", CASES)
 def test_loop_reproduces_the_authors_tracks(exact, clip, monkeypatch):
-    checks.assert_recorded_track(exact, CASES[clip], monkeypatch)
+    checks.assert_recorded_track(exact, CASES[clip], monkeypatch, peak_tolerance=1e-3)
 
 
 @pytest.mark.parametrize("runtime", checks.FAST_RUNTIMES)

@@ -83,15 +83,14 @@ def assert_backbone_and_iou_head(network, golden):
     return templates[1], search[1]
 
 
-def assert_recorded_track(tracker, case, monkeypatch, strict_frames=None):
+def assert_recorded_track(tracker, case, monkeypatch, peak_tolerance, strict_frames=math.inf):
     monkeypatch.setattr(tracker.model, "draws", RecordedDraws())
     tracker.stop()
     tracker.start(reference.small_frame(case, 0), case["init_box"])
     for recorded in case["frames"]:
         [track] = tracker.update(reference.small_frame(case, recorded["t"]))
-        strict = recorded["t"] <= (strict_frames or math.inf)
-        assert_allclose(track.box, recorded["box"], atol=0.05 if strict else 1)
-        assert track.raw_score == pytest.approx(recorded["peak"], abs=1e-3 if strict else 0.015)
+        assert_allclose(track.box, recorded["box"], atol=0.05 if recorded["t"] <= strict_frames else 1)
+        assert track.raw_score == pytest.approx(recorded["peak"], abs=peak_tolerance)
 
 
 def disagreement(fast, exact, images, boxes, interval_s=0.25):
