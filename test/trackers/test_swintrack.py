@@ -68,7 +68,9 @@ def test_network_reproduces_the_authors_outputs(official):
 def test_loop_reproduces_the_authors_tracks(official):
     name, weights = official
     tracker = Tracker(TRACKERS[name], weights=weights, device="cpu", precision="exact", motion=False)
-    for case in reference.recorded_track(name)["cases"].values():
+    cases = reference.recorded_track(name)["cases"]
+    # B-224 has T-224's crops and B-384's layers, so one case will do.
+    for case in [cases["border"]] if name == "b224" else cases.values():
         tracker.stop()
         tracker.start(large_frame(case, 0), Box.from_corners(*case["init_box"]))
         for recorded in case["frames"]:
