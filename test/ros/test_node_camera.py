@@ -143,11 +143,11 @@ def test_compressed_images_are_checked_before_they_are_unpacked(kind):
 def test_other_encodings_become_frames(encoding):
     bgr = picture(0)
     pixels = {
-        "rgb16": bgr[..., ::-1] * np.uint16(16),
-        "bgra16": rows_of(bgr, "bgra8") * np.uint16(257),
-        "32FC1": rows_of(bgr, "mono8") / np.float32(9),
+        "rgb16": bgr[..., ::-1].astype(np.uint16) * 16,
+        "bgra16": rows_of(bgr, "bgra8").astype(np.uint16) * 257,
+        "32FC1": rows_of(bgr, "mono8").astype(np.float32) / 9,
         "8UC3": bgr,
-        "bayer_grbg16": rows_of(bgr, "bayer_grbg8") * np.uint16(4),
+        "bayer_grbg16": rows_of(bgr, "bayer_grbg8").astype(np.uint16) * 4,
     }[encoding]
     message = raw(np.ascontiguousarray(pixels), encoding)
     if find_spec("cv_bridge"):

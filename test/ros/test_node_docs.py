@@ -61,3 +61,10 @@ def test_status_and_diagnostic_values(rig):
     values = {key for entry in rig.statuses[-1].status for key in values_of(entry)}
     assert named("Status") == values | {"idle", "tracking", "coasting", "lost"}
     assert named("Diagnostics") == {key for part in rig.diagnostics().values() for key in part} - {"message", "level"}
+
+
+def test_the_list_of_needs_is_whole_and_names_tests_that_exist():
+    page = (ROOT / "docs/requirements.md").read_text()
+    sources = "".join(path.read_text() for path in (ROOT / "test").rglob("test_*.py"))
+    assert re.findall(r"^\| (\d+) ", page, re.MULTILINE) == [str(number) for number in range(1, 28)]
+    assert [name for name in re.findall(r"`(test_\w+)`", page) if f"def {name}(" not in sources] == []

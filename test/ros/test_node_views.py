@@ -11,8 +11,14 @@ from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
+from test.ros.harness import Probe
 from test.ros.rig import FRAME_NS, SCENE, picture
 from tracker_ros.drawing import COLOURS
+from tracker_ros.frame import Frame
+from tracker_ros.ros.live.history import History
+from tracker_ros.ros.live.settings import NodeSettings
+from tracker_ros.ros.live.worker import Report
+from tracker_ros.ros.views import DebugView, PickerView
 from tracker_ros.track import State
 
 
@@ -29,6 +35,18 @@ def first_corner(rig, publisher, message):
     count = rig.new_log.count("first corner")
     publisher.publish(message)
     rig.wait(lambda: rig.new_log.count("first corner") > count)
+
+
+@pytest.mark.parametrize("kind", [DebugView, PickerView])
+def test_nothing_is_drawn_without_a_subscriber(kind):
+    report = Report(History().add(None, 0, 1, Header()), Frame.from_array(picture(0)))
+    with Probe("unwatched") as probe:
+        view = kind(probe.node)
+        view.refresh(report, None, NodeSettings())
+        assert view.shown is None
+        pictures = probe.listen(*((Image, "debug_image") if kind is DebugView else (PointCloud2, "picker")))
+        probe.wait(lambda: view.refresh(report, None, NodeSettings()) and view.shown)
+        probe.wait(lambda: pictures)
 
 
 def test_the_debug_image_is_scaled_down_and_shows_the_box(rig):

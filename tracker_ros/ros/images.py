@@ -35,14 +35,18 @@ def read_image(message: Image | CompressedImage, max_megapixels: float) -> Frame
 
 def _stated_size(message: CompressedImage) -> tuple[int, int]:
     """Read the header alone: a small file can unpack to gigabytes."""
+    data = bytes(message.data)
+    damaged = InputError(f"the compressed image ({len(data)} bytes) is truncated, or is not JPEG or PNG")
     try:
-        return PIL.Image.open(io.BytesIO(message.data), formats=["JPEG", "PNG"]).size
+        image = PIL.Image.open(io.BytesIO(data), formats=["JPEG", "PNG"])
     except PIL.Image.DecompressionBombError:
         raise InputError("the compressed image is far over max_megapixels") from None
     except (OSError, ValueError):
-        raise InputError(
-            f"the compressed image ({len(message.data)} bytes) is truncated, or is not JPEG or PNG"
-        ) from None
+        raise damaged from None
+    # OpenCV 4.6 decodes a JPEG whose last scan has no end marker, and makes up the missing rows.
+    if image.format != "PNG" and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
+        raise damaged
+    return image.size
 
 
 @cache

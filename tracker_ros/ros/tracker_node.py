@@ -112,7 +112,7 @@ class TrackerNode(LifecycleNode):
         self._active.close()
         return TransitionCallbackReturn.SUCCESS
 
-    def on_cleanup(self, state: LifecycleState | None) -> TransitionCallbackReturn:
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
         self.on_deactivate(state)
         self._worker.loader.unload()
         self._worker.selections.outliner = None
@@ -122,7 +122,8 @@ class TrackerNode(LifecycleNode):
     on_shutdown = on_error = on_cleanup
 
     def destroy_node(self) -> None:
-        self.on_cleanup(None)
+        self.on_deactivate(None)
+        self._worker.loader.unload()
         super().destroy_node()
 
     def _on_parameters(self, names: set[str]) -> None:
