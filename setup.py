@@ -18,7 +18,7 @@ setup(
     license="Apache-2.0 (code); the weights have terms of their own, see their cards",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed"], f"{NAME}.weights": ["shipped/*"]},
+    package_data={NAME: ["py.typed"], f"{NAME}.weights": ["shipped/*", "shipped/*/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

@@ -10,7 +10,7 @@ import numpy as np
 from geometry_msgs.msg import TwistStamped
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
-from std_msgs.msg import Bool
+from std_msgs.msg import Bool, Header
 from std_srvs.srv import SetBool
 
 from test.ros.harness import Process
@@ -64,10 +64,12 @@ class Gimbal:
     def select(self, image, box):
         """Point at a box, and make it the target."""
         self.centre, self._rates = np.array(box.centre), np.zeros(2)
+        self._step()
         self.play([image], 30)
-        self.run(0.2)  # until that image is the tracker's newest
+        header = Header(stamp=stamp_from_ns(self.now_ns))
+        self.run(0.12)  # until that image has been sent
         accepted = self.rig.status["accepted"]
-        self.rig.boxes.publish(detection_of(Box.from_centre(*WINDOW / 2, box.w, box.h)))
+        self.rig.boxes.publish(detection_of(Box.from_centre(*WINDOW / 2, box.w, box.h), header))
         self.hold(image, lambda: self.rig.status["accepted"] != accepted and self.rig.status["state"] == "tracking")
 
     def follow(self, image, box):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,7 +17,7 @@ except ImportError as error:
 
 mavlink = mavutil.mavlink
 # pymavlink takes more, and guesses: a bare address listens, and the name of a program is run.
-_ENDPOINT = re.compile(r"(udpin|udpout):[\w.-]+:(?P<port>\d{1,5})|(?P<device>/dev/[^,]+)(,(?P<baud>\d+))?")
+_ENDPOINT = re.compile(r"(udpin|udpout):(?P<host>[\w.-]+):(?P<port>\d{1,5})|(?P<device>/dev/[^,]+)(,(?P<baud>\d+))?")
 _MESSAGES_PER_POLL = 200  # a busy link must not starve the node
 
 
@@ -34,8 +35,9 @@ class Link:
             if parts["device"]:
                 self._connection = mavutil.mavserial(parts["device"], int(parts["baud"] or 57600), **identity)
             else:
+                socket.gethostbyname(parts["host"])  # pymavlink would drop every message to a misspelt one in silence
                 self._connection = mavutil.mavlink_connection(endpoint, **identity)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             raise InputError(f"cannot open {endpoint}: {error}") from error
         self.mav = self._connection.mav
 
