@@ -1,13 +1,15 @@
 """Starting, managing and ending the node."""
 
 import signal
+import subprocess
+import sys
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 
-from test.ros.harness import Process
+from test.ros.harness import ROOT, Process
 from test.ros.rig import NODE, Rig, picture
 
 
@@ -67,3 +69,12 @@ def test_a_bad_parameter_is_an_error(parameters, message):
         assert process.popen.wait(60) == 1
         assert message in process.log
         assert "Traceback" not in process.log
+
+
+def test_a_parameter_file_that_cannot_be_parsed_is_named(tmp_path):
+    (file := tmp_path / "tabs.yaml").write_text("tracker_node:\n\tros__parameters:\n")
+    command = [sys.executable, "-m", NODE, "--ros-args", "--params-file", file]
+    ended = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, timeout=60, check=False)
+    assert ended.returncode == 1
+    assert "tabs.yaml" in ended.stderr
+    assert "Traceback" not in ended.stderr

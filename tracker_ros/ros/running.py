@@ -46,7 +46,10 @@ def run(make_node: Callable[[], Node]) -> None:
     with suppress(KeyboardInterrupt):
         signal.signal(signal.SIGINT, on_signal)
         signal.signal(signal.SIGTERM, on_signal)
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        try:
+            rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        except RuntimeError as error:  # ROS's own logging has not started
+            raise SystemExit(f"bad ROS arguments or parameter file: {' '.join(str(error).split())}") from None
         try:
             node = make_node()
             steady_timer(node, 0.25, lambda: None)  # Python handles a signal only once the executor wakes
