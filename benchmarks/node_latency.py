@@ -6,6 +6,7 @@ scripts/isolated .venv-ros/bin/python -m benchmarks.node_latency [CASE...] [--de
 from __future__ import annotations
 
 import argparse
+import os
 import signal
 import tempfile
 import time
@@ -27,6 +28,7 @@ from tracker_ros.ros.live.settings import NodeSettings
 from tracker_ros.ros.messages import image_of, stamp_ns
 
 SIZES = {"360p": (640, 360), "720p": (1280, 720), "1080p": (1920, 1080), "4k": (3840, 2160)}
+ENVIRONMENT = large_image_environment(ROOT / "config/fastdds.xml")
 PICTURES = 20  # played forwards and backwards
 FRAMES = 330  # the diagnostics cover the last 300
 
@@ -66,7 +68,7 @@ def play(streams: Sequence[Stream], hz: float, frames: int, until: Callable[[], 
 def make_rig(args: argparse.Namespace, namespace: str = "bench", env: Any = None, **more: Any) -> Rig:
     """Start a node as the launch file does, with default settings."""
     parameters = {"tracker": args.tracker, "device": args.device, "threads": args.threads}
-    env = {**large_image_environment(ROOT / "config/fastdds.xml"), **(env or {})}
+    env = {**ENVIRONMENT, **(env or {})}
     return Rig(namespace, {**parameters, "max_age_s": NodeSettings.max_age_s}, env=env, **more)
 
 
@@ -146,6 +148,8 @@ if __name__ == "__main__":
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--resolution", choices=SIZES, default="1080p")
     parser.add_argument("--hz", type=float, default=30)
+    parser.add_argument("--plain-camera", action="store_true", help="publish through default Fast DDS")
     arguments = parser.parse_args()
+    os.environ.update({} if arguments.plain_camera else ENVIRONMENT)
     for name in arguments.cases or CASES:
         CASES[name](arguments)
