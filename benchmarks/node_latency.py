@@ -29,6 +29,7 @@ from tracker_ros.ros.messages import image_of, stamp_ns
 
 SIZES = {"360p": (640, 360), "720p": (1280, 720), "1080p": (1920, 1080), "4k": (3840, 2160)}
 ENVIRONMENT = large_image_environment(ROOT / "config/fastdds.xml")
+USUAL_SCHEDULING = ["chrt", "--other", "0"]
 PICTURES = 20  # played forwards and backwards
 FRAMES = 330  # the diagnostics cover the last 300
 
@@ -69,7 +70,7 @@ def make_rig(args: argparse.Namespace, namespace: str = "bench", env: Any = None
     """Start a node as the launch file does, with default settings."""
     parameters = {"tracker": args.tracker, "device": args.device, "threads": args.threads}
     env = {**ENVIRONMENT, **(env or {})}
-    return Rig(namespace, {**parameters, "max_age_s": NodeSettings.max_age_s}, env=env, **more)
+    return Rig(namespace, {**parameters, "max_age_s": NodeSettings.max_age_s}, env=env, prefix=USUAL_SCHEDULING, **more)
 
 
 def overhead(args: argparse.Namespace) -> None:
@@ -150,6 +151,8 @@ if __name__ == "__main__":
     parser.add_argument("--hz", type=float, default=30)
     parser.add_argument("--plain-camera", action="store_true", help="publish through default Fast DDS")
     arguments = parser.parse_args()
+    # Or, with no core free, this subscriber would run in the middle of the node's `publish` and count as its time.
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     os.environ.update({} if arguments.plain_camera else ENVIRONMENT)
     for name in arguments.cases or CASES:
         CASES[name](arguments)
