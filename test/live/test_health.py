@@ -17,4 +17,5 @@ def test_a_flood_of_different_problems_is_bounded(caplog):
     problems = Problems(logging.getLogger())
     for length in range(1000):
         problems.report("selection", "x" * length)
-    assert len(caplog.messages) == MAX_PROBLEMS
+    problems.report("selection", "an error still gets through", serious=True)
+    assert len(caplog.messages) == MAX_PROBLEMS + 1

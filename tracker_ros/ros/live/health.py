@@ -49,7 +49,9 @@ class Problems:
             keep_s = max(REPEAT_S[part], CURRENT_S)
             recent = self._recent[part] = {k: p for k, p in self._recent[part].items() if now - p.seen < keep_s}
             known = recent.get(key)
-            if not known and sum(now - problem.logged < CURRENT_S for problem in recent.values()) >= MAX_PROBLEMS:
+            # Counted apart, so that warnings cannot crowd out an error.
+            peers = sum(p.serious == serious and now - p.logged < CURRENT_S for p in recent.values())
+            if not known and peers >= MAX_PROBLEMS:
                 return
             logged = known.logged if known and now - known.logged < REPEAT_S[part] else now
             recent[key] = Problem(message, serious, now, logged)
