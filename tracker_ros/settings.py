@@ -76,5 +76,8 @@ class MotionSettings(Settings):
     )
     coast_s: float = setting(1.5, "How long an unseen target is predicted before it is `lost`.", 0, 60)
     search_budget_ms: float = setting(
-        30.0, "Time per frame for the search for unseen targets, which gets two regions at least. More finds them sooner.", 0, 1000
+        30.0,
+        "Time per frame for the search for unseen targets, which gets two regions at least. More finds them sooner.",
+        0,
+        1000,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +16,8 @@ from tracker_ros.frame import Frame
 THUMBNAIL = (128, 72)
 SNAPSHOT_PX = 1280
 LEAST_PEAK = 0.12  # the correlation peak is 1 for a pure shift, and stays under this between unrelated pictures
-JERK_ERROR = 0.5
+JERK = 1.0  # sides of the target, in one frame
+JERK_ERROR, SMOOTHING_S = 0.5, 0.15
 _WINDOW = cv2.createHanningWindow(THUMBNAIL, cv2.CV_32F) ** 0.5
 
 
@@ -57,10 +59,13 @@ class Camera:
         self.offset = 0j  # px that the scene has moved in all
         self._thumbnail, self._velocity = shot.thumbnail, 0j
 
-    def advance(self, shot: Shot, seconds: float) -> Move:
+    def advance(self, shot: Shot, seconds: float, side_px: float) -> Move:
         shift = shot.shift_from(self._thumbnail) or 0j
-        # With parallax or a large moving object the peak hops between layers, so a sudden change is half believed.
-        error_px = JERK_ERROR * abs(shift - self._velocity * seconds)
-        self._thumbnail, self._velocity = shot.thumbnail, shift / seconds
+        self._thumbnail = shot.thumbnail
         self.offset += shift
-        return Move(shift, error_px)
+        # With parallax the peak hops between layers. So changes that a look around a target of this size can
+        # absorb are smoothed, and larger ones are taken whole but half believed.
+        jerk = shift - self._velocity * seconds
+        jerked = abs(jerk) > JERK * side_px
+        self._velocity += jerk / seconds * (1 if jerked else -math.expm1(-seconds / SMOOTHING_S))
+        return Move(self._velocity * seconds, JERK_ERROR * abs(jerk))

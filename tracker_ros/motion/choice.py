@@ -1,29 +1,30 @@
-"""Weighs each thing that was seen by appearance and motion together. All evidence is in log odds, so it adds."""
+"""Weighs each thing that was seen, by appearance and motion together. All evidence is in log odds, so it adds."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from tracker_ros.box import Box
 from tracker_ros.frame import Frame
+from tracker_ros.motion import lookalikes
 from tracker_ros.motion.base import Looking
+from tracker_ros.motion.belief import Belief
 from tracker_ros.motion.likeness import colour_match
 from tracker_ros.motion.peaks import Peak, peaks
 from tracker_ros.trackers.contract import Candidates, Query
 
-if TYPE_CHECKING:
-    from tracker_ros.motion.target import MotionTarget
-
-FREE_RESHAPING, RESHAPING_COST = 0.3, 3.0
+FREE_RESHAPING, RESHAPING_COST = 0.3, 4.0
 FREE_COLOUR_MATCH, COLOUR_COST = 0.75, 15.0
-LOOKALIKE_COST = 6.0
+SMOOTH_COST, SMOOTH_DROP = 1.2, 1.0  # within these of its place and its usual looks, a track has simply gone on
+HOPELESS = -2.0  # log odds under which only what lies at the prediction is worth the time to trace
 EDGE = 0.05  # sides from the frame's edge at which a box counts as cut off
 
 
 class Option(NamedTuple):
     box: Box  # completed where the frame's edge cuts it
-    looks: float  # log odds by appearance, shape and colour
+    looks: float  # log odds by appearance, shape and history
     cost: float  # of its place
+    lookalike: bool  # it was already there while the target was elsewhere
     peak: Peak
     query: Query[Any]
     candidates: Candidates
@@ -33,38 +34,39 @@ class Option(NamedTuple):
         return self.looks - self.cost
 
 
-def options(target: MotionTarget, frame: Frame, queries: list[Query[Any]]) -> Looking[list[Option]]:
-    """Look, and return all that was seen."""
+def options(belief: Belief, frame: Frame, queries: list[Query[Any]], unseen_s: float) -> Looking[list[Option]]:
+    """Look, and return all that was seen, judged as of a target that has been unseen for so long."""
     found = []
     for query, candidates in zip(queries, (yield queries), strict=True):
-        for peak in peaks(candidates, target.calibration):
-            box = completed(target, peak.box)
-            looks = peak.log_odds - _objections(target, frame, peak, box)
-            found.append(Option(box, looks, target.filter.cost(box), peak, query, candidates))
+        for peak in peaks(candidates, belief.target.calibration):
+            box = completed(belief, peak.box)
+            cost = belief.filter.cost(box)
+            shape = RESHAPING_COST * max(belief.filter.reshaping(box) - FREE_RESHAPING, 0) / (1 + 2 * unseen_s)
+            smooth = cost < SMOOTH_COST and peak.log_odds > belief.usual_looks - SMOOTH_DROP
+            troubled = unseen_s or shape or belief.suspect or not smooth
+            other = unfamiliar = 0.0
+            if troubled and (peak.log_odds > HOPELESS or belief.filter.distance(box) < 1):
+                other, unfamiliar = lookalikes.objections(belief, frame, peak.box, after_gap=unseen_s > 0)
+                unfamiliar += _discoloured(belief, frame, peak.box) if unseen_s else 0.0
+            looks = peak.log_odds - shape - other - unfamiliar
+            found.append(Option(box, looks, cost, other > lookalikes.DECISIVE, peak, query, candidates))
     return found
 
 
-def _objections(target: MotionTarget, frame: Frame, peak: Peak, box: Box) -> float:
-    unseen_s = target.track.unseen_s
-    against = RESHAPING_COST * max(target.filter.reshaping(box) - FREE_RESHAPING, 0) / (1 + 2 * unseen_s)
-    if unseen_s and peak.log_odds > -1:
-        # After a gap nothing but its looks ties a thing to the target, and networks put shape before colour.
-        history = target.history
-        portraits = [kept.portrait for kept in (history.first, target.trusted, history.newest)]
-        against += COLOUR_COST * max(FREE_COLOUR_MATCH - colour_match(frame, peak.box, portraits), 0)
-        against += LOOKALIKE_COST * target.lookalikes.known(target, box)
-    return against
+def _discoloured(belief: Belief, frame: Frame, box: Box) -> float:
+    """After a gap only its looks tie a thing to the target, and networks put shape before colour."""
+    return COLOUR_COST * max(FREE_COLOUR_MATCH - colour_match(frame, box, belief.portraits), 0)
 
 
-def completed(target: MotionTarget, box: Box) -> Box:
+def completed(belief: Belief, box: Box) -> Box:
     """Extend a box that touches the frame's edge to the size that the target is known to have."""
-    margin = EDGE * target.filter.side + 1
+    margin = EDGE * belief.filter.side + 1
 
     def span(start: float, end: float, known: float, limit: int) -> tuple[float, float]:
         if start < margin:
             return min(start, end - known), end
         return (start, max(end, start + known)) if end > limit - margin else (start, end)
 
-    x1, x2 = span(box.x, box.x + box.w, target.filter.w, target.size[0])
-    y1, y2 = span(box.y, box.y + box.h, target.filter.h, target.size[1])
+    x1, x2 = span(box.x, box.x + box.w, belief.filter.w, belief.target.size[0])
+    y1, y2 = span(box.y, box.y + box.h, belief.filter.h, belief.target.size[1])
     return Box.from_corners(x1, y1, x2, y2)

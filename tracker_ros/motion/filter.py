@@ -10,13 +10,15 @@ from tracker_ros.box import Box
 MEASUREMENT_NOISE = 0.07
 SLACK = 0.3  # a box's centre wanders this much as limbs move or parts are hidden
 START_SPEED = 3.0  # sides/s: the spread of a new target's velocity
-LEAST_AGILITY, START_AGILITY = 1.0, 10.0  # sides^2/s^3: white-noise acceleration
-AGILITY_S = 1.0  # how long a manoeuvre keeps the filter on its guard
-COURSE_S = 0.7  # the course is the velocity averaged over this long
-SWERVE_S = 0.3  # a velocity returns to the course in this time: a car drives on, a waving hand does not
-DRAG_S = 3.0  # and an unseen target is expected to keep its course for this long
-SIZE_S = 0.05  # time constant of the size, for a sure measurement
-SETTLED_S = 1.0  # and of the settled size
+LEAST_AGILITY, START_AGILITY, ERRATIC, MOST_AGILITY = 1.0, 10.0, 30.0, 1e4  # sides^2/s^3 of white-noise acceleration
+
+# Time constants
+AGILITY_S = 1.0  # of the guard that a manoeuvre puts up
+COURSE_S = 0.7  # of the course, which is the averaged velocity
+SWERVE_S = 0.3  # of a velocity's return to the course
+DRAG_S = 3.0  # of a calm target's course while unseen; an erratic one's is shorter: a car drives on, a hand does not
+NUDGE_S = 0.05
+SIZE_S, SETTLED_S = 0.12, 1.0  # of the size and the settled size, for sure measurements
 
 
 def _share(seconds: float, time_constant_s: float) -> float:
@@ -51,9 +53,13 @@ class BoxFilter:
         """How far a measurement is expected to fall from the centre, per axis, in sides."""
         return math.sqrt(self._position + MEASUREMENT_NOISE**2)
 
+    @property
+    def _drag_s(self) -> float:
+        return SWERVE_S + DRAG_S * ERRATIC / (ERRATIC + self._agility)
+
     def ahead(self, seconds: float) -> Box:
         swerve = (self.velocity - self.course) * SWERVE_S * _share(seconds, SWERVE_S)
-        centre = self.centre + self.course * DRAG_S * _share(seconds, DRAG_S) + swerve
+        centre = self.centre + self.course * self._drag_s * _share(seconds, self._drag_s) + swerve
         return Box.from_centre(centre.real, centre.imag, self.w, self.h)
 
     def distance(self, box: Box) -> float:
@@ -63,7 +69,7 @@ class BoxFilter:
     def predict(self, seconds: float, camera_shift: complex, camera_error_px: float = 0.0) -> None:
         self.centre = complex(*self.ahead(seconds).centre) + camera_shift
         swerve = (self.velocity - self.course) * math.exp(-seconds / SWERVE_S)
-        self.course *= math.exp(-seconds / DRAG_S)
+        self.course *= math.exp(-seconds / self._drag_s)
         self.velocity = self.course + swerve
         self._position += (camera_error_px / self.side) ** 2
         noise = self._agility * seconds
@@ -73,11 +79,17 @@ class BoxFilter:
 
     def correct(self, box: Box, trust: float, seconds: float) -> None:
         """Take in a position. trust: 0..1. seconds: since the last frame."""
-        error = complex(*box.centre) - self.centre
+        # A box that is cut short or merged with a neighbour has only one true edge: the one nearer to the prediction.
+        x, y = (
+            math.copysign(max(abs(at - expected) - abs(size - known) / 2, 0), at - expected)
+            for at, expected, size, known in zip(box.centre, self.box.centre, box[2:], (self.w, self.h), strict=True)
+        )
+        error = complex(x, y)
         variance = self._position + (MEASUREMENT_NOISE / trust) ** 2
         surprise = abs(error / self.side) ** 2 / (2 * variance)  # 1 on average, if the agility is right
+        # It rises three times as fast as it falls: a missed manoeuvre costs more than a wide gate.
         change = 1 + (min(surprise, 20.0) - 1) * _share(seconds, AGILITY_S) * (3 if surprise > 1 else 1)
-        self._agility = min(max(self._agility * change, LEAST_AGILITY), 1e4)
+        self._agility = min(max(self._agility * change, LEAST_AGILITY), MOST_AGILITY)
         position_gain, speed_gain = self._position / variance, self._cross / variance
         self.centre += position_gain * error
         self.velocity += speed_gain * error
@@ -86,9 +98,13 @@ class BoxFilter:
         self._cross *= 1 - position_gain
         self._position *= 1 - position_gain
 
-    def resize(self, w: float, h: float, trust: float, seconds: float) -> None:
+    def nudge(self, box: Box, seconds: float) -> None:
+        """Lean towards a faint candidate, without becoming any surer."""
+        self.centre += (complex(*box.centre) - self.centre) * _share(seconds, NUDGE_S)
+
+    def resize(self, box: Box, trust: float, seconds: float) -> None:
         """Take in a size, as a ratio: a box twice as large and one half as large pull equally."""
-        gain = trust * _share(seconds, SIZE_S)
+        w, h, gain = box.w, box.h, trust * _share(seconds, SIZE_S)
         self.w, self.h = self.w * (w / self.w) ** gain, self.h * (h / self.h) ** gain
         gain = trust**2 * _share(seconds, SETTLED_S)
         self.settled = self.settled[0] ** (1 - gain) * w**gain, self.settled[1] ** (1 - gain) * h**gain
@@ -110,3 +126,8 @@ class BoxFilter:
     def reshaping(self, box: Box) -> float:
         """Return how unlike the present or else the settled size a box is: the summed log ratios of the sides."""
         return min(abs(math.log(box.w / w)) + abs(math.log(box.h / h)) for w, h in ((self.w, self.h), self.settled))
+
+    def distortion(self, box: Box) -> float:
+        """Return how unlike the settled size a box is, as `reshaping` does, but for even growth, which hides nothing."""
+        wider, higher = math.log(box.w / self.settled[0]), math.log(box.h / self.settled[1])
+        return abs(wider - higher) if min(wider, higher) > 0 else abs(wider) + abs(higher)

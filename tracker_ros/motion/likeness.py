@@ -13,14 +13,15 @@ from tracker_ros.encodings import Pixels
 from tracker_ros.frame import Frame
 
 TARGET_PX, WIDEST_PX = 10, 640  # a frame is shrunk until the target or the frame is this small
-PORTRAIT_PX = 20
+PATCH_PX, MARGIN_PX = 16, 3  # a box as a small square picture, and the surroundings that a portrait adds
 MAP_BINS, MATCH_BINS = 16, 6  # per channel; few enough for a match that light and shade leave it alone
-RARITY = 100  # a colour counts half once it is this much more common in the target than in the frame
+RARITY = 50  # a colour counts half once it is this much more common in the target than in the frame
 
 
 def portrait(frame: Frame, box: Box) -> Pixels:
-    """Return a small square picture of what is in a box."""
-    return _shrunk(frame, box, (PORTRAIT_PX, PORTRAIT_PX))
+    """Return a small square picture of a box, with a margin to match a slightly shifted one in."""
+    size = PATCH_PX + 2 * MARGIN_PX
+    return shrunk(frame, box.scaled(size / PATCH_PX), (size, size))
 
 
 def colour_match(frame: Frame, box: Box, portraits: Sequence[Pixels]) -> float:
@@ -28,24 +29,26 @@ def colour_match(frame: Frame, box: Box, portraits: Sequence[Pixels]) -> float:
     inside = box.clipped(frame.width, frame.height)
     if inside is None:
         return 0.0
-    seen, *known = (_colours(picture[2:-2, 2:-2], MATCH_BINS) for picture in (portrait(frame, inside), *portraits))
+    seen, *known = (_colours(picture[4:-4, 4:-4], MATCH_BINS) for picture in (portrait(frame, inside), *portraits))
     return max(float(np.sqrt(seen * colours).sum()) for colours in known)
 
 
-def likeness_map(frame: Frame, picture: Pixels, w: float, h: float) -> Pixels:
+def likeness_map(frame: Frame, portraits: Sequence[Pixels], w: float, h: float) -> Pixels:
     """Return a coarse map of the frame: how much a box of this size there resembles a portrait. The best is about 2."""
     scale = min(TARGET_PX / math.sqrt(w * h), WIDEST_PX / max(frame.width, frame.height), 1.0)
     size = max(2, round(frame.width * scale)), max(2, round(frame.height * scale))
-    scene = _shrunk(frame, Box(0, 0, frame.width, frame.height), size)
+    scene = shrunk(frame, Box(0, 0, frame.width, frame.height), size)
     columns, rows = min(max(round(w * scale), 2), size[0]), min(max(round(h * scale), 2), size[1])
 
-    own = _colours(picture, MAP_BINS) + _colours(picture[4:-4, 4:-4], MAP_BINS)  # the middle has less background
+    pictures = [portrait[MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX] for portrait in portraits]
+    # The middle has less background in it, so it counts twice.
+    own = np.mean([_colours(part, MAP_BINS) for whole in pictures for part in (whole, whole[3:-3, 3:-3])], 0)
     telling = own / (own + RARITY * _colours(scene, MAP_BINS) + 1e-6)
     blue, green, red = cv2.split(scene // (256 // MAP_BINS))
     marked = telling.take((blue.astype(np.uint16) * MAP_BINS + green) * MAP_BINS + red)
     colour = cv2.blur(marked, (columns, rows)) - cv2.blur(marked, (2 * columns + 1, 2 * rows + 1))
 
-    template = cv2.resize(picture, (columns, rows), interpolation=cv2.INTER_AREA)
+    template = cv2.resize(pictures[0], (columns, rows), interpolation=cv2.INTER_AREA)
     pattern = cv2.matchTemplate(scene, template, cv2.TM_CCOEFF_NORMED)
     pattern = cv2.copyMakeBorder(
         pattern, rows // 2, (rows - 1) // 2, columns // 2, (columns - 1) // 2, cv2.BORDER_REPLICATE
@@ -53,7 +56,7 @@ def likeness_map(frame: Frame, picture: Pixels, w: float, h: float) -> Pixels:
     return np.asarray(sum((cue - cue.mean()) / (cue.max() - cue.mean() + 1e-6) for cue in (colour, pattern)))
 
 
-def _shrunk(frame: Frame, window: Box, size: tuple[int, int]) -> Pixels:
+def shrunk(frame: Frame, window: Box, size: tuple[int, int]) -> Pixels:
     """Average four samples a pixel: one alone would make a small target flicker in and out."""
     return cv2.resize(frame.sample(window, (2 * size[0], 2 * size[1])), size, interpolation=cv2.INTER_AREA)
 

@@ -1,47 +1,62 @@
-"""Things that resemble the target and are known not to be it."""
+"""Tells the target from its look-alikes by tracing a candidate back in time.
+
+Nothing is in two places at once: what stood beside the target while it was in view is something else. A network that
+sees the target ignores its twins, so they cannot be listed while tracking. A snapshot remembers them all instead.
+"""
 
 from __future__ import annotations
 
-from collections import deque
-from typing import TYPE_CHECKING
+import math
 
-from tracker_ros.box import Box, iou
+import cv2
+
+from tracker_ros.box import Box
+from tracker_ros.encodings import Pixels
+from tracker_ros.frame import Frame
+from tracker_ros.motion.belief import Belief
 from tracker_ros.motion.history import Checkpoint
-from tracker_ros.motion.peaks import peaks
+from tracker_ros.motion.likeness import PATCH_PX, shrunk
 
-if TYPE_CHECKING:
-    from tracker_ros.motion.target import MotionTarget
+# Matches are correlations as Fisher's z, in which 0.97 is as far above 0.92 as 0.8 is above 0.55.
+CHANCE = 0.75  # the best match in a neighbourhood of unrelated things
+FAMILIAR = 0.87  # the target against itself a few seconds earlier
+SAME = 1.3  # one rigid thing against itself
+OTHER_COST, UNFAMILIAR_COST = 8.0, 3.5  # log odds per unit of z
+DECISIVE = 2.0  # log odds from which a thing counts as a look-alike
+REACH, REACH_PER_S, FURTHEST = 1.5, 0.5, 2.5  # box sizes that a look-alike may have moved
+STALE_S = 1.5  # an older snapshot says nothing against a track that never broke: the view has changed too much
 
-APART = 0.8  # sides between two boxes that are different objects
-ALIKE = 1.0  # log odds from which a thing counts as a look-alike
-KEPT_S = 1.5  # look-alikes move too
+
+def objections(belief: Belief, frame: Frame, box: Box, after_gap: bool) -> tuple[float, float]:
+    """Return the log odds against a box for resembling something else, and for not resembling the target."""
+    then = belief.trusted
+    age_s = belief.target.time - then.time
+    if age_s > STALE_S and not after_gap:
+        return 0.0, 0.0
+    box = box.clipped(frame.width, frame.height) or box
+    patch = shrunk(frame, box, (PATCH_PX, PATCH_PX))
+    own = max(_best(cv2.matchTemplate(portrait, patch, cv2.TM_CCOEFF_NORMED)) for portrait in belief.portraits)
+    shift = then.camera_offset - belief.camera.offset
+    reach = min(REACH + REACH_PER_S * age_s, FURTHEST)
+    other = _best(_matches_beside_target(then, frame.width, patch, box.moved(shift.real, shift.imag), reach))
+    if not after_gap:
+        return OTHER_COST * max(other - max(own, CHANCE), 0), 0.0
+    # A twin resembles the target as much as itself, so a near-perfect match with the old scene counts regardless.
+    return OTHER_COST * max(other - max(min(own, SAME), CHANCE), 0), UNFAMILIAR_COST * max(FAMILIAR - own, 0)
 
 
-class Lookalikes:
-    """Nothing is in two places at once: what stood beside the target while it was in view is something else.
+def _matches_beside_target(then: Checkpoint, width: int, patch: Pixels, place: Box, reach: float) -> Pixels:
+    """Correlate a patch with the old scene around a place, leaving out each box whose centre lay on the target."""
+    steps = round(reach * PATCH_PX)
+    size, scale = PATCH_PX + 2 * steps, then.snapshot.width / width
+    scene = shrunk(then.snapshot, place.scaled(size / PATCH_PX).stretched(scale, scale), (size, size))
+    matches = cv2.matchTemplate(scene, patch, cv2.TM_CCOEFF_NORMED)
+    target = then.filter.box.scaled(1.2).moved(-place.centre[0], -place.centre[1])
+    corners = target.stretched(PATCH_PX / place.w, PATCH_PX / place.h).corners
+    left, top, right, bottom = (max(round(at) + steps, 0) for at in corners)
+    matches[top:bottom, left:right] = 0
+    return matches
 
-    A network that sees the target ignores its twins, so they cannot be listed while tracking, and that would cost
-    time in every frame. Instead a doubtful candidate's place is looked up in a snapshot from before the doubt.
-    """
 
-    def __init__(self) -> None:
-        self._known: deque[tuple[float, complex]] = deque(maxlen=16)  # time, and centre less the camera's offset
-
-    def known(self, target: MotionTarget, box: Box) -> bool:
-        place = complex(*box.centre) - target.camera.offset
-        return any(target.time - time < KEPT_S and abs(place - at) < APART * box.side for time, at in self._known)
-
-    def unmask(self, target: MotionTarget, box: Box, then: Checkpoint) -> bool:
-        """Return whether a candidate was already there at a checkpoint, and if so remember it."""
-        shift = then.camera_offset - target.camera.offset
-        place = box.moved(shift.real, shift.imag)
-        if then.filter.distance(place) < APART:
-            return False
-        scale = then.snapshot.width / target.size[0]
-        (found,) = target.model.look(then.snapshot, [target.query(then.memory, place.stretched(scale, scale))])
-        own = then.filter.box.stretched(scale, scale)
-        others = (peak for peak in peaks(found, target.calibration) if iou(peak.box, own) < 0.1)
-        if any(peak.log_odds > ALIKE for peak in others):
-            self._known.append((target.time, complex(*box.centre) - target.camera.offset))
-            return True
-        return False
+def _best(correlations: Pixels) -> float:
+    return math.atanh(min(max(float(correlations.max()), 0.0), 0.98))

@@ -12,7 +12,9 @@ from tracker_ros.weights.calibration import Calibration
 
 MOST = 4
 SAME_OBJECT_IOU = 0.4
-FAINTEST = 0.15  # of the calibration's midpoint: a raw score under this is noise
+# Raw scores under both of these shares, of the calibration's midpoint and of the region's best, are noise.
+FAINT, FAINT_BESIDE_BEST = 0.15, 0.2
+NOTHING = 0.003  # a raw score that says nothing even of where an object is
 
 
 class Peak(NamedTuple):
@@ -24,7 +26,8 @@ class Peak(NamedTuple):
 
 def peaks(candidates: Candidates, calibration: Calibration) -> list[Peak]:
     """Return the objects in a region, best first. There may be none."""
-    kept = np.flatnonzero(candidates.scores > FAINTEST * abs(calibration.midpoint))
+    floor = min(FAINT * calibration.midpoint, FAINT_BESIDE_BEST * candidates.scores.max())
+    kept = np.flatnonzero(candidates.scores > max(floor, NOTHING))
     found: list[Peak] = []
     while len(kept) and len(found) < MOST:
         boxes, scores = candidates.boxes[kept], candidates.scores[kept]

@@ -1,53 +1,70 @@
 """Second opinions on a track, taken a few times a second after the result has gone out.
 
-A tracker that has slid onto something else learns it and is then sure of it. Only what it knew before can tell.
+A tracker that has slid onto something else learns it, and is then sure of it. Only what it knew before can tell.
 """
 
 from __future__ import annotations
 
+import math
 from copy import copy
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from tracker_ros.box import Box, iou
+from tracker_ros.frame import Frame
+from tracker_ros.motion import lookalikes
 from tracker_ros.motion.base import Looking
+from tracker_ros.motion.belief import Belief
 from tracker_ros.motion.choice import Option
-from tracker_ros.motion.peaks import Peak, peaks
+from tracker_ros.motion.peaks import peaks
 
-if TYPE_CHECKING:
-    from tracker_ros.motion.target import MotionTarget
-
-SWERVE_S = 0.35  # how far back a crossing is assumed to have begun
-SURE = 1.8  # log odds at which a second opinion counts
-AUDIT = 1
-GHOST = 1
+CROSSINGS_S = (0.35, 0.8)  # how long ago a quick crossing and a slow one would have begun
+SWERVE, WIDEST_SWERVE = 0.6, 4.0  # sides off the old course
+SURE, SURE_OF_SWAP = 1.8, 2.5  # log odds at which a second opinion counts
 
 
-def undo_swap(target: MotionTarget, seen: Option) -> Looking[bool]:
-    """If the track has swerved, and the target is still on its old course, go back to it: a look-alike crossed."""
-    then = target.history.before(target.time - SWERVE_S)
-    course = copy(then.filter)
-    course.predict(target.time - then.time, target.camera.offset - then.camera_offset)
-    swerve = course.distance(seen.box)
-    if not GHOST or then is target.history.first or target.time - then.time > 1 or not 0.6 < swerve < 3:
+class Verdict(NamedTuple):
+    vouched: Box | None = None  # where the first view sees the target, if that is on the track
+    moved: bool = False  # it saw the target elsewhere instead, and the track has gone there
+
+
+def undo_swap(belief: Belief, seen: Option) -> Looking[bool]:
+    """If the track has swerved while the target is still on its old course, a look-alike crossed: go back."""
+    target, history = belief.target, belief.history
+    if not math.isfinite(target.model.context):
         return False
-    (found,) = yield [target.query(then.memory, course.box)]
-    for peak in peaks(found, target.calibration)[:1]:
-        on_course = course.distance(peak.box) < min(0.6, swerve / 2)
-        if on_course and iou(peak.box, seen.box) < 0.15 and peak.log_odds > max(SURE, seen.peak.log_odds - SURE):
-            course.correct(peak.box, 1.0, target.frame_s)
-            target.filter = course
-            target.history.roll_back(then)
-            return True
+    memory = history.before(target.time - CROSSINGS_S[-1]).memory
+    for ago_s in CROSSINGS_S:
+        then = history.before(target.time - ago_s)
+        course = copy(then.filter)
+        course.predict(target.time - then.time, belief.camera.offset - then.camera_offset)
+        swerve = course.distance(seen.box)
+        # The first checkpoint has no course yet, and that of an old one has run out.
+        if then is history.first or target.time - then.time > ago_s + 0.6 or not SWERVE < swerve < WIDEST_SWERVE:
+            continue
+        (found,) = yield [target.query(memory, course.box)]
+        for peak in peaks(found, target.calibration):
+            on_course = course.distance(peak.box) < 0.75 * min(swerve, 1.0)
+            sure = peak.log_odds > max(SURE_OF_SWAP, seen.peak.log_odds - SURE_OF_SWAP)
+            if on_course and sure and iou(peak.box, seen.box) < 0.15:
+                course.correct(peak.box, 1.0, target.frame_s)
+                belief.filter = course
+                history.roll_back(then)
+                return True
     return False
 
 
-def ask_first_view(target: MotionTarget, box: Box) -> Looking[tuple[Peak | None, Peak | None]]:
-    """Return what the memory of the first view alone sees for sure: at the box, and elsewhere instead of it."""
-    (found,) = yield [target.query(target.history.first.memory, target.expected(0.0))]
+def ask_first_view(belief: Belief, frame: Frame, box: Box) -> Looking[Verdict]:
+    """Look with nothing but what the user selected. It cannot have drifted, though it may be out of date."""
+    target, history = belief.target, belief.history
+    (found,) = yield [target.query(history.first.memory, belief.expected())]
     seen = peaks(found, target.calibration)
     if not seen or seen[0].log_odds < SURE:
-        return None, None
+        return Verdict()
     if iou(seen[0].box, box) > 0.2:
-        return seen[0], None
+        return Verdict(vouched=seen[0].box)
     also_here = any(peak.log_odds > -SURE and iou(peak.box, box) > 0.3 for peak in seen)
-    return None, None if also_here else seen[0]
+    if also_here or lookalikes.objections(belief, frame, seen[0].box, after_gap=False)[0] > lookalikes.DECISIVE:
+        return Verdict()
+    belief.filter = belief.filter.moved_to(seen[0].box)
+    history.roll_back(history.vouched)
+    return Verdict(moved=True)

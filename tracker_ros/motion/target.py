@@ -1,196 +1,166 @@
-"""A target with motion on: seen, predicted while hidden, searched for when lost."""
+"""A target with motion on: measured while seen, predicted while hidden, searched for when lost."""
 
 from __future__ import annotations
 
 import math
-from copy import copy
 from typing import Any
 
 from tracker_ros.box import Box
 from tracker_ros.frame import Frame
-from tracker_ros.motion import review
+from tracker_ros.motion import lookalikes, review
 from tracker_ros.motion.base import Looking, Target
-from tracker_ros.motion.camera import Camera, Move, Shot
+from tracker_ros.motion.belief import TRUSTED_S, Belief
+from tracker_ros.motion.camera import Shot
 from tracker_ros.motion.choice import Option, completed, options
 from tracker_ros.motion.filter import BoxFilter
-from tracker_ros.motion.history import Checkpoint, History
-from tracker_ros.motion.likeness import portrait
-from tracker_ros.motion.lookalikes import APART, Lookalikes
-from tracker_ros.motion.search import Search
+from tracker_ros.motion.recovery import ANYWHERE_S, Recovery
 from tracker_ros.settings import MotionSettings
 from tracker_ros.track import State
 from tracker_ros.trackers.contract import Model, Sighting
 from tracker_ros.weights.calibration import Calibration, chance, log_odds
 
-TRUSTED_S = 0.5  # what was learnt later than this before a loss may show the occluder
-REVIEW_S = 0.19
-RELIABLE = 2.5  # log odds by looks from which a sighting is learnt
-FAINT = 3.5  # log odds under the threshold at which a candidate near the prediction still steers it
-NEAR, JUMP = 2.5, 6.0  # costs of a place
-ANYWHERE_S = 1.0
-ZOOM = 1.0
-GROW = 1.02
-MIX = 0.5
-ANCHOR = 0.5
-SHAPE = 0.6
-DEBUG = 0
+BLINK_S = 0.09  # a target unseen for longer is searched for
+GAP_S = 0.15  # and after this long, it has to prove itself as a find does
+JUMP_COST, FURTHEST_COST = 4.0, 8.0  # a place that costs more is a jump; beyond the second, all places are alike
+SECOND_LOOK = 1.4  # times as wide as the first
+NUDGE = 0.7  # sides from the prediction within which even a faint candidate steers it
+STEADYING = 0.25  # the settled size's share in a reported size
+REVIEW_S, HASTY_REVIEW_S, CHANGING = 0.19, 0.06, 1.3  # reviews come sooner while looks are this far under the usual
+RELIABLE = 1.5  # log odds by looks from which a sighting is learnt
+SLID = 2.5  # log odds for a look-alike at which a review stops the learning
+MOST_DISTORTION = 0.6  # of a box that is learnt unvouched: see BoxFilter.distortion
+LEAST_VISIBLE = 0.85  # of the area of a box that is learnt
 
 
 class MotionTarget(Target):
     def __init__(self, id: str, model: Model[Any], calibration: Calibration, shot: Shot, box: Box) -> None:
         super().__init__(id, model, calibration, shot, box)
-        self.filter, self.camera, self.lookalikes = BoxFilter(box), Camera(shot), Lookalikes()
-        self.history = History(self._checkpoint(shot, model.remember(shot.frame, box), box))
-        self._search = Search(model.context)
-        self._find: BoxFilter | None = None  # what the search saw in the last frame, not yet confirmed
+        self.belief = Belief(self, shot, box)
+        self._recovery = Recovery(self.belief)
         self._seen: Option | None = None  # in this frame, until it is learnt from
-        self._seen_at = self._learnt_at = self._reviewed_at = 0.0
+        self._learnt_at = self._reviewed_at = 0.0
 
-    @property
-    def trusted(self) -> Checkpoint:
-        return self.history.before(self._seen_at - TRUSTED_S)
+    def follow(self, shot: Shot, settings: MotionSettings, regions: int) -> Looking[None]:
+        belief = self.belief
+        to_track = log_odds(settings.tracking_score)
+        to_regain = max(log_odds(settings.regain_score), to_track)
+        move = belief.camera.advance(shot, self.frame_s, belief.filter.side)
+        belief.filter.predict(self.frame_s, *move)
+        found = yield from self._look(shot.frame, regions, to_track)
+        best = max(found, key=lambda option: option.looks - min(option.cost, FURTHEST_COST), default=None)
+        if best and self._goes_on(best, to_track, to_regain):
+            self._accept(shot.frame, best, max(best.log_odds, to_track), settings)
+        elif regained := (yield from self._recovery.confirm(shot.frame, move, found, to_regain)):
+            belief.filter = belief.filter.moved_to(regained.box)
+            self._accept(shot.frame, regained, regained.looks, settings)
+        else:
+            self._coast(found, best, to_track, settings)
+
+    def _look(self, frame: Frame, regions: int, to_track: float) -> Looking[list[Option]]:
+        belief, unseen_s = self.belief, self.track.unseen_s
+        around = belief.expected(1.0 if unseen_s else 0.8)
+        queries = [self.query(belief.history.memory, around)]
+        if regions and unseen_s > BLINK_S:
+            queries += self._recovery.queries(frame, unseen_s, regions)
+        found = yield from options(belief, frame, queries, unseen_s)
+        if unseen_s < TRUSTED_S and math.isfinite(self.model.context) and all(o.log_odds < to_track for o in found):
+            # The prediction, the camera's shift or the memory may be at fault, so this look uses none of them.
+            wide = Box.from_centre(*belief.seen_box.centre, around.w, around.h).scaled(SECOND_LOOK)
+            found += yield from options(belief, frame, [self.query(belief.trusted.memory, wide)], unseen_s)
+        return found
+
+    def _goes_on(self, option: Option, to_track: float, to_regain: float) -> bool:
+        """Whether an option continues the track without having to be confirmed."""
+        unseen_s = self.track.unseen_s
+        if not unseen_s and self._recovery.conviction(option) > to_regain:
+            return True  # in view a moment ago, clear now, and nothing better is nearer
+        return (
+            option.log_odds >= to_track and unseen_s <= ANYWHERE_S and (unseen_s <= GAP_S or option.looks >= to_regain)
+        )
+
+    def _accept(self, frame: Frame, seen: Option, odds: float, settings: MotionSettings) -> None:
+        belief, box = self.belief, seen.box
+        refined = self.model.refine(frame, seen.query, seen.candidates, seen.peak.candidate)
+        if refined != seen.candidates.box(seen.peak.candidate):  # else the mean of agreeing candidates is better
+            box = completed(belief, refined)
+        trust = min(max(0.35 + 0.13 * seen.looks, 0.2), 1.0)
+        belief.filter.correct(box, trust, self.frame_s)
+        belief.filter.resize(box, trust**2, self.frame_s)
+        if self.track.unseen_s or seen.cost > JUMP_COST:
+            self._recovery.seen_again(seen, doubtful=self.track.unseen_s > GAP_S or seen.cost > JUMP_COST)
+        belief.seen_at, belief.seen_box, self._seen = self.time, box, seen._replace(box=box)
+        size = (now * (settled / now) ** STEADYING for now, settled in zip(box[2:], belief.filter.settled, strict=True))
+        inside = Box.from_centre(*box.centre, *size).clipped(*self.size)
+        score = max(chance(odds), settings.tracking_score)
+        self.report(inside, score if inside else 0.0, State.TRACKING if inside else State.LOST, seen.peak.raw_score)
+
+    def _coast(self, found: list[Option], best: Option | None, to_track: float, settings: MotionSettings) -> None:
+        belief, unseen_s = self.belief, self.track.unseen_s + self.frame_s
+        coasting = unseen_s <= settings.coast_s
+        near = [option for option in found if belief.filter.distance(option.box) < NUDGE and not option.lookalike]
+        if near and coasting:
+            belief.filter.nudge(max(near, key=lambda option: option.peak.raw_score).box, self.frame_s)
+        if self.track.unseen_s < TRUSTED_S <= unseen_s:
+            trusted = belief.trusted
+            belief.history.roll_back(trusted)
+            belief.filter.w, belief.filter.h = belief.filter.settled = trusted.filter.settled
+        box = belief.filter.box.clipped(*self.size) if coasting else None
+        score, raw_score = (chance(min(best.log_odds, to_track - 0.01)), best.peak.raw_score) if best else (0.0, 0.0)
+        self.report(box, score, State.COASTING if box else State.LOST, raw_score)
+
+    def learn(self, shot: Shot) -> Looking[None]:
+        belief, seen, self._seen = self.belief, self._seen, None
+        if seen is None:
+            return
+        changing = seen.peak.log_odds < belief.usual_looks - CHANGING
+        if self.time - self._reviewed_at >= (HASTY_REVIEW_S if changing else REVIEW_S):
+            self._reviewed_at = self.time
+            yield from self._review(shot, seen)
+        elif self.model.learn_every_s < HASTY_REVIEW_S and not belief.suspect and self._reliable(seen, vouched=False):
+            self._teach(shot.frame, seen)  # a tracker that learns online does so between reviews too
+
+    def _review(self, shot: Shot, seen: Option) -> Looking[None]:
+        """Check the track against what was known before. If it holds, learn from it and keep a checkpoint."""
+        belief = self.belief
+        if (yield from self._recovery.challenge(shot.frame)) or (yield from review.undo_swap(belief, seen)):
+            return
+        vouched, moved = yield from review.ask_first_view(belief, shot.frame, seen.box)
+        if moved:
+            return
+        if vouched and vouched.side > seen.box.side:
+            # A memory that has shrunk onto a part of the target would keep the box there.
+            seen = seen._replace(box=Box(*((own + first) / 2 for own, first in zip(seen.box, vouched, strict=True))))
+        belief.suspect = lookalikes.objections(belief, shot.frame, seen.box, after_gap=False)[0] > SLID
+        if not belief.suspect and self._reliable(seen, vouched is not None):
+            self._teach(shot.frame, seen)
+            belief.usual_looks += 0.3 * (seen.peak.log_odds - belief.usual_looks)
+            belief.history.add(belief.checkpoint(shot, belief.history.memory, seen.box), vouched is not None)
+
+    def _reliable(self, seen: Option, vouched: bool) -> bool:
+        inside = seen.box.clipped(*self.size)
+        whole = inside is not None and inside.w * inside.h > LEAST_VISIBLE * seen.box.w * seen.box.h
+        return (
+            whole and seen.looks >= RELIABLE and (vouched or self.belief.filter.distortion(seen.box) < MOST_DISTORTION)
+        )
+
+    def _teach(self, frame: Frame, seen: Option) -> None:
+        if self.time - self._learnt_at >= self.model.learn_every_s:
+            sighting = Sighting(seen.query, seen.candidates, seen.box, seen.peak.raw_score)
+            self.belief.history.memory, self._learnt_at = self.model.learn(frame, sighting), self.time
 
     def predict(self, ahead_s: float) -> Box:
-        return self.filter.ahead(ahead_s)
+        return self.belief.filter.ahead(ahead_s)
 
     def last_view(self) -> tuple[Frame, Box]:
-        kept = self.history.newest
+        kept = self.belief.history.newest
         scale = kept.snapshot.width / self.size[0]
         return kept.snapshot, kept.filter.box.stretched(scale, scale)
 
     def resume(self, old: Target, shot: Shot) -> None:
         super().resume(old, shot)
-        x, y = self.size[0] / old.size[0], self.size[1] / old.size[1]
-        self.filter = BoxFilter(old.predict(0.0).stretched(x, y))
-        self.filter.predict(self.track.unseen_s, 0j)  # as unsure as the old one
-        self.camera.advance(shot, self.frame_s)
-        self._seen_at = self.time - self.track.unseen_s
-
-    def expected(self, shrink: float) -> Box:
-        """Return the box to look around: centred inside the frame, and at most `shrink` under the settled size."""
-        x, y = (min(max(at, 0), limit) for at, limit in zip(self.filter.box.centre, self.size, strict=True))
-        least = (1 - shrink) * math.sqrt(math.prod(self.filter.settled)) / self.filter.side
-        return Box.from_centre(x, y, self.filter.w, self.filter.h).scaled(ZOOM * max(1.0, least))
-
-    def follow(self, shot: Shot, settings: MotionSettings, regions: int) -> Looking[None]:
-        unseen_s, threshold = self.track.unseen_s, log_odds(settings.tracking_score)
-        move = self.camera.advance(shot, self.frame_s)
-        self.filter.predict(self.frame_s, *move)
-        found = yield from self._look(shot, move, regions, threshold)
-        best = max(found, key=lambda option: option.looks - min(option.cost, 8.0), default=None)
-        odds = self._log_odds(best, settings)
-        if DEBUG: print("   ", len(self.trajectory), "spread %.2f" % self.filter.spread, tuple(round(v) for v in self.filter.box), [(tuple(round(v) for v in o.box), round(o.peak.raw_score, 2), round(o.looks, 1), round(o.cost, 1)) for o in found], self._find and self._find.centre)
-        if best and odds >= threshold and unseen_s and self.filter.distance(best.box) > APART and self._unmask(best):
-            best, odds = None, -math.inf
-        if odds < threshold:
-            regained = yield from self._confirm(shot, move, found, settings)
-            if regained:
-                best, odds = regained, regained.looks
-                self.filter = self.filter.moved_to(regained.box)
-        if best and odds >= threshold:
-            self._accept(shot, best, odds)
-            return
-        coasting = unseen_s + self.frame_s <= settings.coast_s
-        if best and coasting and odds > threshold - FAINT and best.cost < NEAR:
-            self.filter.correct(best.box, 0.5, self.frame_s)
-        box = self.filter.box.clipped(*self.size) if coasting else None
-        state = State.COASTING if box else State.LOST
-        self.report(box, chance(odds), state, best.peak.raw_score if best else 0.0)
-
-    def _look(self, shot: Shot, move: Move, regions: int, threshold: float) -> Looking[list[Option]]:
-        unseen_s, trusted = self.track.unseen_s, self.trusted
-        around = self.expected(0.0 if unseen_s else 0.2)
-        queries = [self.query(self.history.memory, around)]
-        if not math.isfinite(self.model.context):
-            return (yield from options(self, shot.frame, queries))
-        if regions and unseen_s > 0.09:
-            usual = Box.from_centre(*around.centre, *self.filter.settled)
-            places = self._search.places(shot.frame, trusted.portrait, usual, unseen_s, regions)
-            queries += [self.query(trusted.memory, place) for place in places]
-        found = yield from options(self, shot.frame, queries)
-        if unseen_s < TRUSTED_S and not any(option.log_odds >= threshold for option in found):
-            # The prediction, the camera's shift or the memory may be at fault, so this look uses none of them.
-            last = self.trajectory[-1].box
-            wide = Box.from_centre(*last.centre, around.w, around.h).scaled(1.4)
-            found += yield from options(self, shot.frame, [self.query(trusted.memory, wide)])
-        return found
-
-    def _log_odds(self, option: Option | None, settings: MotionSettings) -> float:
-        if option is None:
-            return -math.inf
-        if not self.track.unseen_s and option.cost < JUMP and option.looks > log_odds(settings.regain_score):
-            return max(option.log_odds, 0.01)  # in view a moment ago, clear now, and nothing better is nearer
-        if self.track.unseen_s > ANYWHERE_S:
-            return min(option.log_odds, log_odds(settings.tracking_score) - 0.01)
-        return option.log_odds
-
-    def _unmask(self, option: Option) -> bool:
-        return self.lookalikes.unmask(self, option.box, self.history.before(self._seen_at - 0.3))
-
-    def _confirm(self, shot: Shot, move: Move, found: list[Option], settings: MotionSettings) -> Looking[Option | None]:
-        """Return the last frame's find if it holds up under a centred look; else take this frame's best as the find."""
-        find, self._find = self._find, None
-        if find:
-            find.predict(self.frame_s, *move)
-            memories = {id(kept.memory): kept.memory for kept in (self.trusted, self.history.first)}.values()
-            again = yield from options(self, shot.frame, [self.query(memory, find.box) for memory in memories])
-            best = max((o for o in again if find.distance(o.box) < 1), key=lambda option: option.looks, default=None)
-            if DEBUG: print("      confirm", best and best[:4])
-            if best and best.looks >= log_odds(max(settings.regain_score, settings.tracking_score)) and not self._unmask(best):
-                return best
-            found = [option for option in found if find.distance(option.box) >= 1]
-        unseen_s = self.track.unseen_s
-        reach = math.inf if unseen_s > ANYWHERE_S else 2 + 3 * self.filter.spread + 4 * unseen_s
-        reachable = [option for option in found if option.looks > 0 and self.filter.distance(option.box) < reach]
-        if reachable:
-            self._find = BoxFilter(max(reachable, key=lambda option: option.looks - 0.2 * option.cost).box)
-        return None
-
-    def _accept(self, shot: Shot, seen: Option, odds: float) -> None:
-        box = seen.box
-        refined = self.model.refine(shot.frame, seen.query, seen.candidates, seen.peak.candidate)
-        if refined != seen.candidates.box(seen.peak.candidate):
-            box = completed(self, refined)
-        trust = min(max(0.35 + 0.13 * seen.peak.log_odds, 0.2), 1.0)
-        self.filter.correct(box, trust, self.frame_s)
-        self.filter.resize(box.w, box.h, trust**2, self.frame_s)
-        if self.track.unseen_s:
-            self._search, self._find = Search(self.model.context), None
-        self._seen, self._seen_at = seen._replace(box=box), self.time
-        steadied = Box.from_centre(*box.centre, box.w**MIX * self.filter.w ** (1 - MIX), box.h**MIX * self.filter.h ** (1 - MIX)).scaled(GROW)
-        inside = steadied.clipped(*self.size)
-        self.report(inside, chance(odds), State.TRACKING if inside else State.LOST, seen.peak.raw_score)
-
-    def learn(self, shot: Shot) -> Looking[None]:
-        seen, self._seen = self._seen, None
-        if seen is None:
-            return
-        box, vouching = seen.box, None
-        reviewing = self.time - self._reviewed_at >= REVIEW_S
-        if reviewing:
-            self._reviewed_at = self.time
-            if (yield from review.undo_swap(self, seen)):
-                if DEBUG: print("      swap")
-                return
-            vouching, instead = (yield from review.ask_first_view(self, box)) if review.AUDIT else (None, None)
-            if DEBUG: print("      first", vouching, instead)
-            if instead and not (self.filter.distance(instead.box) > 1.5 and self.lookalikes.unmask(self, instead.box, self.history.vouched)):
-                self.filter = self.filter.moved_to(instead.box)
-                self.history.roll_back(self.history.vouched)
-                return
-            if vouching:
-                box = Box(*(own + ANCHOR * (first - own) for own, first in zip(box, vouching.box, strict=True)))
-        inside = box.clipped(*self.size)
-        whole = inside is not None and inside.w * inside.h > 0.85 * box.w * box.h
-        shape = abs(math.log(box.w / self.filter.settled[0])) + abs(math.log(box.h / self.filter.settled[1]))
-        if seen.looks < RELIABLE or not whole or not (vouching or shape < SHAPE):
-            return
-        if self.time - self._learnt_at >= self.model.learn_every_s and (reviewing or self.model.learn_every_s < 0.1):
-            sighting = Sighting(seen.query, seen.candidates, box, seen.peak.raw_score)
-            self.history.memory, self._learnt_at = self.model.learn(shot.frame, sighting), self.time
-        if reviewing:
-            self.history.add(self._checkpoint(shot, self.history.memory, box), vouched=vouching is not None)
-
-    def _checkpoint(self, shot: Shot, memory: Any, box: Box) -> Checkpoint:
-        looks = portrait(shot.frame, box)
-        return Checkpoint(self.time, memory, looks, copy(self.filter), self.camera.offset, shot.snapshot)
+        belief = self.belief
+        belief.seen_box = old.predict(0.0).stretched(self.size[0] / old.size[0], self.size[1] / old.size[1])
+        belief.seen_at = self.time - self.track.unseen_s
+        belief.filter = BoxFilter(belief.seen_box)
+        belief.filter.predict(self.track.unseen_s, 0j)  # as unsure as the old one
+        belief.camera.advance(shot, self.frame_s, math.inf)

@@ -42,8 +42,8 @@ class Templates(NamedTuple):
 
 class Kestrel(Model[Templates]):
     context = 4.0
-    seen_score = 0.25
-    learn_every_s = 0.15
+    seen_score = 0.3
+    learn_every_s = 0.06
 
     def __init__(self, weights: Weights, runtime: Runtime) -> None:
         # Either name takes either size, so that `weights` works with `auto`.

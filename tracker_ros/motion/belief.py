@@ -1,0 +1,49 @@
+"""All that is believed of a target with motion on. The rest of this package reads it, and adds to it."""
+
+from __future__ import annotations
+
+from copy import copy
+from typing import Any
+
+from tracker_ros.box import Box
+from tracker_ros.encodings import Pixels
+from tracker_ros.motion.base import Target
+from tracker_ros.motion.camera import Camera, Shot
+from tracker_ros.motion.filter import BoxFilter
+from tracker_ros.motion.history import Checkpoint, History
+from tracker_ros.motion.likeness import portrait
+
+TRUSTED_S = 0.5  # what was learnt later than this before a loss may already show the occluder
+VOUCHED_S = 2.0  # a checkpoint that the first view vouched for is trusted over one this much newer
+START_LOOKS = 4.0  # log odds expected of a new target
+
+
+class Belief:
+    def __init__(self, target: Target, shot: Shot, box: Box) -> None:
+        self.target = target
+        self.filter, self.camera = BoxFilter(box), Camera(shot)
+        self.history = History(self.checkpoint(shot, target.model.remember(shot.frame, box), box))
+        self.seen_at, self.seen_box = 0.0, box
+        self.usual_looks = START_LOOKS  # log odds by appearance of recent reliable sightings
+        self.suspect = False  # the last review took the track for something else
+        self.pinned: Checkpoint | None = None  # from before a loss, for as long as the recovery is on probation
+
+    @property
+    def trusted(self) -> Checkpoint:
+        """The newest checkpoint that cannot show whatever is causing the present trouble."""
+        aged, vouched = self.history.before(self.seen_at - TRUSTED_S), self.history.vouched
+        return self.pinned or (vouched if aged.time - VOUCHED_S < vouched.time < aged.time else aged)
+
+    @property
+    def portraits(self) -> list[Pixels]:
+        return [kept.portrait for kept in (self.history.first, self.trusted, self.pinned or self.history.newest)]
+
+    def expected(self, least: float = 1.0) -> Box:
+        """Return the box to look around: centred inside the frame, and at `least` this share of the settled size."""
+        x, y = (min(max(at, 0), limit) for at, limit in zip(self.filter.box.centre, self.target.size, strict=True))
+        box = Box.from_centre(x, y, self.filter.w, self.filter.h)
+        return box.scaled(max(1.0, least * Box(0, 0, *self.filter.settled).side / box.side))
+
+    def checkpoint(self, shot: Shot, memory: Any, box: Box) -> Checkpoint:
+        looks = portrait(shot.frame, box)
+        return Checkpoint(self.target.time, memory, looks, copy(self.filter), self.camera.offset, shot.snapshot)
