@@ -69,7 +69,7 @@ class MotionSettings(Settings):
         0.5, "Under this score a target is not `tracking`. Raising it gives fewer wrong boxes and more gaps.", 0, 1
     )
     regain_score: float = setting(
-        0.8,
+        0.88,
         "The score that a find away from the predicted place needs. Raising it makes recovery safer but rarer.",
         0,
         1,

@@ -41,7 +41,8 @@ def options(belief: Belief, frame: Frame, queries: list[Query[Any]], unseen_s: f
         for peak in peaks(candidates, belief.target.calibration):
             box = completed(belief, peak.box)
             cost = belief.filter.cost(box)
-            shape = RESHAPING_COST * max(belief.filter.reshaping(box) - FREE_RESHAPING, 0) / (1 + 2 * unseen_s)
+            reshaping = min(belief.filter.reshaping(box), belief.trusted.filter.reshaping(box))
+            shape = RESHAPING_COST * max(reshaping - FREE_RESHAPING, 0) / (1 + 2 * unseen_s)
             smooth = cost < SMOOTH_COST and peak.log_odds > belief.usual_looks - SMOOTH_DROP
             troubled = unseen_s or shape or belief.suspect or not smooth
             other = unfamiliar = 0.0

@@ -9,7 +9,7 @@ from tracker_ros.box import Box
 # Lengths are in sides of the target, so that one set of constants serves every size and resolution.
 MEASUREMENT_NOISE = 0.07
 SLACK = 0.3  # a box's centre wanders this much as limbs move or parts are hidden
-START_SPEED = 3.0  # sides/s: the spread of a new target's velocity
+START_SPEED = 8.0  # sides/s: the spread of a new target's velocity
 LEAST_AGILITY, START_AGILITY, ERRATIC, MOST_AGILITY = 1.0, 10.0, 30.0, 1e4  # sides^2/s^3 of white-noise acceleration
 
 # Time constants
@@ -109,19 +109,19 @@ class BoxFilter:
         gain = trust**2 * _share(seconds, SETTLED_S)
         self.settled = self.settled[0] ** (1 - gain) * w**gain, self.settled[1] ** (1 - gain) * h**gain
 
-    def moved_to(self, box: Box) -> BoxFilter:
+    def moved_to(self, box: Box, velocity: complex = 0j) -> BoxFilter:
         """Return a fresh filter at a box, which keeps only this one's idea of the target's size."""
         fresh = BoxFilter(box)
-        fresh.settled = self.settled
+        fresh.settled, fresh.velocity = self.settled, velocity
         return fresh
 
-    def cost(self, box: Box) -> float:
-        """Return how much a box's place speaks against it, in log odds.
+    def surprise(self, box: Box) -> float:
+        """Return the log odds against a box for being off the centre. The tail is Student's, as targets do jump."""
+        return 2 * math.log1p(self.distance(box) ** 2 / (2 * (self.spread**2 + SLACK**2)))
 
-        The tail is heavy (Student's t), because targets do jump. Even the expected place costs once that is vague.
-        """
-        variance = self.spread**2 + SLACK**2
-        return 2 * math.log1p(self.distance(box) ** 2 / (2 * variance)) + 0.5 * math.log(variance / SLACK**2)
+    def cost(self, box: Box) -> float:
+        """Return all the log odds against a box's place. Once the prediction is vague, even its centre costs."""
+        return self.surprise(box) + 0.5 * math.log1p((self.spread / SLACK) ** 2)
 
     def reshaping(self, box: Box) -> float:
         """Return how unlike the present or else the settled size a box is: the summed log ratios of the sides."""

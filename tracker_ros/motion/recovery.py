@@ -16,7 +16,7 @@ from tracker_ros.motion.search import Search
 from tracker_ros.trackers.contract import Query
 
 ANYWHERE_S = 1.0  # unseen for this long, the target may be anywhere, and its last place counts for little
-FAR_COST = 0.35  # until then, this share of a place's cost counts against a find
+FAR_COST = 0.35  # until then, this share of a place's surprise counts against a find
 LEAP, AS_USUAL = 2.5, 0.8  # but not within so many sides, if it looks within so many log odds of the usual
 CERTAIN = 4.7  # log odds at which a recovery needs no probation
 PROBATION_S, PROBATION_REGIONS = 3.0, 3
@@ -46,21 +46,26 @@ class Recovery:
         """Return the log odds that something away from the prediction is the target."""
         belief = self._belief
         leapt = option.peak.log_odds > belief.usual_looks - AS_USUAL and belief.filter.distance(option.box) < LEAP
-        return option.looks - (0 if leapt or belief.target.track.unseen_s > ANYWHERE_S else FAR_COST * option.cost)
+        if leapt or belief.target.track.unseen_s > ANYWHERE_S:
+            return option.looks
+        return option.looks - FAR_COST * belief.filter.surprise(option.box)
 
     def confirm(self, frame: Frame, move: Move, found: list[Option], needed: float) -> Looking[Option | None]:
-        """Return the last frame's find if a centred look bears it out. If not, the best of `found` is the next find."""
+        """Move to the last frame's find, and return it, if a centred look agrees. Else pick a new one in `found`."""
         belief, target = self._belief, self._belief.target
         unseen_s = target.track.unseen_s
         find, self._find = self._find, None
         if find:
             find.predict(target.frame_s, *move)
+            gate = 1 + find.spread  # sides
             memories = {id(view.memory): view.memory for view in (belief.trusted, belief.history.first)}.values()
             again = yield from options(belief, frame, [target.query(each, find.box) for each in memories], unseen_s)
-            best = _best([option for option in again if find.distance(option.box) < 1])
+            best = _best([option for option in again if find.distance(option.box) < gate])
             if best and self.conviction(best) >= needed:
+                find.correct(best.box, 1.0, target.frame_s)
+                belief.filter = belief.filter.moved_to(best.box, find.velocity)
                 return best
-            found = [option for option in found if find.distance(option.box) >= 1]
+            found = [option for option in found if find.distance(option.box) >= gate]
         reach = math.inf if unseen_s > ANYWHERE_S else 2 + 3 * belief.filter.spread + 4 * unseen_s  # sides
         reachable = [option for option in found if option.looks > 0 and belief.filter.distance(option.box) < reach]
         if reachable:

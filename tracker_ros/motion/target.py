@@ -13,22 +13,23 @@ from tracker_ros.motion.belief import TRUSTED_S, Belief
 from tracker_ros.motion.camera import Shot
 from tracker_ros.motion.choice import Option, completed, options
 from tracker_ros.motion.filter import BoxFilter
-from tracker_ros.motion.recovery import ANYWHERE_S, Recovery
+from tracker_ros.motion.recovery import ANYWHERE_S, LEAP, Recovery
 from tracker_ros.settings import MotionSettings
 from tracker_ros.track import State
-from tracker_ros.trackers.contract import Model, Sighting
+from tracker_ros.trackers.contract import Model, Query, Sighting
 from tracker_ros.weights.calibration import Calibration, chance, log_odds
 
 BLINK_S = 0.09  # a target unseen for longer is searched for
 GAP_S = 0.15  # and after this long, it has to prove itself as a find does
 JUMP_COST, FURTHEST_COST = 4.0, 8.0  # a place that costs more is a jump; beyond the second, all places are alike
 SECOND_LOOK = 1.4  # times as wide as the first
+OFF_CENTRE = 0.6  # sides
 NUDGE = 0.7  # sides from the prediction within which even a faint candidate steers it
 STEADYING = 0.25  # the settled size's share in a reported size
 REVIEW_S, HASTY_REVIEW_S, CHANGING = 0.19, 0.06, 1.3  # reviews come sooner while looks are this far under the usual
 RELIABLE = 1.5  # log odds by looks from which a sighting is learnt
 SLID = 2.5  # log odds for a look-alike at which a review stops the learning
-MOST_DISTORTION = 0.6  # of a box that is learnt unvouched: see BoxFilter.distortion
+MOST_DISTORTION = 0.45  # of a box that is learnt unvouched: see BoxFilter.distortion
 LEAST_VISIBLE = 0.85  # of the area of a box that is learnt
 
 
@@ -51,7 +52,6 @@ class MotionTarget(Target):
         if best and self._goes_on(best, to_track, to_regain):
             self._accept(shot.frame, best, max(best.log_odds, to_track), settings)
         elif regained := (yield from self._recovery.confirm(shot.frame, move, found, to_regain)):
-            belief.filter = belief.filter.moved_to(regained.box)
             self._accept(shot.frame, regained, regained.looks, settings)
         else:
             self._coast(found, best, to_track, settings)
@@ -64,10 +64,18 @@ class MotionTarget(Target):
             queries += self._recovery.queries(frame, unseen_s, regions)
         found = yield from options(belief, frame, queries, unseen_s)
         if unseen_s < TRUSTED_S and math.isfinite(self.model.context) and all(o.log_odds < to_track for o in found):
-            # The prediction, the camera's shift or the memory may be at fault, so this look uses none of them.
-            wide = Box.from_centre(*belief.seen_box.centre, around.w, around.h).scaled(SECOND_LOOK)
-            found += yield from options(belief, frame, [self.query(belief.trusted.memory, wide)], unseen_s)
+            found += yield from options(belief, frame, [self._second_look(found, around)], unseen_s)
         return found
+
+    def _second_look(self, found: list[Option], around: Box) -> Query[Any]:
+        belief = self.belief
+        aside = [o for o in found if o.looks > -1 and OFF_CENTRE < belief.filter.distance(o.box) < LEAP]
+        if aside:  # a network scores what is off its centre lower, so this gets a fair hearing
+            centre = max(aside, key=lambda option: option.looks).box.centre
+            return self.query(belief.history.memory, Box.from_centre(*centre, around.w, around.h))
+        # The prediction, the camera's shift or the memory may be at fault, so this look uses none of them.
+        wide = Box.from_centre(*belief.seen_box.centre, around.w, around.h).scaled(SECOND_LOOK)
+        return self.query(belief.trusted.memory, wide)
 
     def _goes_on(self, option: Option, to_track: float, to_regain: float) -> bool:
         """Whether an option continues the track without having to be confirmed."""
@@ -87,7 +95,7 @@ class MotionTarget(Target):
         belief.filter.correct(box, trust, self.frame_s)
         belief.filter.resize(box, trust**2, self.frame_s)
         if self.track.unseen_s or seen.cost > JUMP_COST:
-            self._recovery.seen_again(seen, doubtful=self.track.unseen_s > GAP_S or seen.cost > JUMP_COST)
+            self._recovery.seen_again(seen, doubtful=self.track.unseen_s > ANYWHERE_S or seen.cost > JUMP_COST)
         belief.seen_at, belief.seen_box, self._seen = self.time, box, seen._replace(box=box)
         size = (now * (settled / now) ** STEADYING for now, settled in zip(box[2:], belief.filter.settled, strict=True))
         inside = Box.from_centre(*box.centre, *size).clipped(*self.size)
@@ -140,8 +148,13 @@ class MotionTarget(Target):
         inside = seen.box.clipped(*self.size)
         whole = inside is not None and inside.w * inside.h > LEAST_VISIBLE * seen.box.w * seen.box.h
         return (
-            whole and seen.looks >= RELIABLE and (vouched or self.belief.filter.distortion(seen.box) < MOST_DISTORTION)
+            whole and seen.looks >= RELIABLE and (vouched or self._yardstick().distortion(seen.box) < MOST_DISTORTION)
         )
+
+    def _yardstick(self) -> BoxFilter:
+        """The size that the first view last vouched for, while that is recent: the settled one creeps."""
+        vouched = self.belief.history.vouched
+        return vouched.filter if self.time - vouched.time < 1 else self.belief.filter
 
     def _teach(self, frame: Frame, seen: Option) -> None:
         if self.time - self._learnt_at >= self.model.learn_every_s:
