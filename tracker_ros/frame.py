@@ -85,14 +85,16 @@ class Frame:
             image = cv2.imdecode(buffer, cv2.IMREAD_UNCHANGED)
         except cv2.error:
             image = None
-        if image is None:
+        # OpenCV 4.6 decodes a JPEG whose last scan has no end marker, and makes up the missing rows.
+        raw = buffer.tobytes()
+        if image is None or (raw.startswith(b"\xff\xd8") and raw.rfind(b"\xff\xd9") < raw.rfind(b"\xff\xda")):
             raise InputError(f"the compressed image ({len(buffer)} bytes) is truncated, or is not JPEG or PNG")
         if image.dtype == np.uint16 and image.ndim == 3:
             image = (image >> 8).astype(np.uint8)
         return cls.from_array(image)
 
     def pixels(self, bounds: Bounds | None = None) -> Pixels:
-        """Return the exact pixels of a non-empty part of the image, or all. Do not write to them: they may be a view."""
+        """Return the exact pixels of a non-empty part of the image, or all. They may be a view: do not draw on it."""
         left, top, right, bottom = bounds or (0, 0, self.width, self.height)
         x, y, *_ = wider = self._whole_blocks((left, top, right, bottom))
         return self._encoding.read(self._rows, wider, 1)[top - y : bottom - y, left - x : right - x]
@@ -107,6 +109,9 @@ class Frame:
         encoding = self._encoding
         if isinstance(encoding, Packed):
             source = self._rows.reshape(self.height, self.width, -1)
+            left, top, right, bottom = bounds = self._covering(window, 0)
+            if bounds == window.corners:  # whole pixels inside the image, for which OpenCV has a quicker way
+                return encoding.to_bgr(cv2.resize(source[top:bottom, left:right], size))
             crop = encoding.to_bgr(_warp(source, x, y, scale_x, scale_y, size))
         else:
             stride = max(1, round(min(scale_x, scale_y) / encoding.block))
@@ -123,7 +128,7 @@ class Frame:
     def shrunk(self, longest_side: int) -> Pixels:
         """Return a copy of the whole frame that is at most `longest_side` pixels wide and high."""
         scale = min(1.0, longest_side / max(self.width, self.height))
-        size = max(1, round(self.width * scale)), max(1, round(self.height * scale))
+        size = max(SMALLEST_SIDE_PX, round(self.width * scale)), max(SMALLEST_SIDE_PX, round(self.height * scale))
         return self.sample(Box(0, 0, self.width, self.height), size)
 
     def _covering(self, window: Box, margin: int) -> Bounds:

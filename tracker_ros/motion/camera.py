@@ -57,7 +57,8 @@ class Camera:
 
     def __init__(self, shot: Shot) -> None:
         self.offset = 0j  # px that the scene has moved in all
-        self._thumbnail, self._velocity = shot.thumbnail, 0j
+        self.velocity = 0j  # px/s of the scene
+        self._thumbnail = shot.thumbnail
 
     def advance(self, shot: Shot, seconds: float, side_px: float) -> Move:
         shift = shot.shift_from(self._thumbnail) or 0j
@@ -65,7 +66,7 @@ class Camera:
         self.offset += shift
         # With parallax the peak hops between layers. So changes that a look around a target of this size can
         # absorb are smoothed, and larger ones are taken whole but half believed.
-        jerk = shift - self._velocity * seconds
+        jerk = shift - self.velocity * seconds
         jerked = abs(jerk) > JERK * side_px
-        self._velocity += jerk / seconds * (1 if jerked else -math.expm1(-seconds / SMOOTHING_S))
-        return Move(self._velocity * seconds, JERK_ERROR * abs(jerk))
+        self.velocity += jerk / seconds * (1 if jerked else -math.expm1(-seconds / SMOOTHING_S))
+        return Move(self.velocity * seconds, JERK_ERROR * abs(jerk))

@@ -128,6 +128,6 @@ class BoxFilter:
         return min(abs(math.log(box.w / w)) + abs(math.log(box.h / h)) for w, h in ((self.w, self.h), self.settled))
 
     def distortion(self, box: Box) -> float:
-        """Return how unlike the settled size a box is, as `reshaping` does, but for even growth, which hides nothing."""
+        """Return how unlike the settled size a box is, as `reshaping` does. Even growth hides nothing, and is free."""
         wider, higher = math.log(box.w / self.settled[0]), math.log(box.h / self.settled[1])
         return abs(wider - higher) if min(wider, higher) > 0 else abs(wider) + abs(higher)

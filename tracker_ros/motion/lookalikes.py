@@ -24,6 +24,7 @@ SAME = 1.3  # one rigid thing against itself
 OTHER_COST, UNFAMILIAR_COST = 8.0, 3.5  # log odds per unit of z
 DECISIVE = 2.0  # log odds from which a thing counts as a look-alike
 REACH, REACH_PER_S, FURTHEST = 1.5, 0.5, 2.5  # box sizes that a look-alike may have moved
+AS_PREDICTED = 0.6  # sides
 STALE_S = 1.5  # an older snapshot says nothing against a track that never broke: the view has changed too much
 
 
@@ -41,8 +42,9 @@ def objections(belief: Belief, frame: Frame, box: Box, after_gap: bool) -> tuple
     other = _best(_matches_beside_target(then, frame.width, patch, box.moved(shift.real, shift.imag), reach))
     if not after_gap:
         return OTHER_COST * max(other - max(own, CHANCE), 0), 0.0
-    # A twin resembles the target as much as itself, so a near-perfect match with the old scene counts regardless.
-    return OTHER_COST * max(other - max(min(own, SAME), CHANCE), 0), UNFAMILIAR_COST * max(FAMILIAR - own, 0)
+    # A twin resembles the target as much as itself, so off the prediction a near-perfect match counts regardless.
+    defence = own if belief.filter.distance(box) < AS_PREDICTED else min(own, SAME)
+    return OTHER_COST * max(other - max(defence, CHANCE), 0), UNFAMILIAR_COST * max(FAMILIAR - own, 0)
 
 
 def _matches_beside_target(then: Checkpoint, width: int, patch: Pixels, place: Box, reach: float) -> Pixels:

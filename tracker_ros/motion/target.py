@@ -98,7 +98,7 @@ class MotionTarget(Target):
             self._recovery.seen_again(seen, doubtful=self.track.unseen_s > ANYWHERE_S or seen.cost > JUMP_COST)
         belief.seen_at, belief.seen_box, self._seen = self.time, box, seen._replace(box=box)
         size = (now * (settled / now) ** STEADYING for now, settled in zip(box[2:], belief.filter.settled, strict=True))
-        inside = Box.from_centre(*box.centre, *size).clipped(*self.size)
+        inside = belief.whole(Box.from_centre(*box.centre, *size)).clipped(*self.size)
         score = max(chance(odds), settings.tracking_score)
         self.report(inside, score if inside else 0.0, State.TRACKING if inside else State.LOST, seen.peak.raw_score)
 
@@ -112,7 +112,7 @@ class MotionTarget(Target):
             trusted = belief.trusted
             belief.history.roll_back(trusted)
             belief.filter.w, belief.filter.h = belief.filter.settled = trusted.filter.settled
-        box = belief.filter.box.clipped(*self.size) if coasting else None
+        box = belief.whole(belief.filter.box).clipped(*self.size) if coasting else None
         score, raw_score = (chance(min(best.log_odds, to_track - 0.01)), best.peak.raw_score) if best else (0.0, 0.0)
         self.report(box, score, State.COASTING if box else State.LOST, raw_score)
 
@@ -148,7 +148,9 @@ class MotionTarget(Target):
         inside = seen.box.clipped(*self.size)
         whole = inside is not None and inside.w * inside.h > LEAST_VISIBLE * seen.box.w * seen.box.h
         return (
-            whole and seen.looks >= RELIABLE and (vouched or self._yardstick().distortion(seen.box) < MOST_DISTORTION)
+            whole
+            and seen.looks >= RELIABLE
+            and (vouched or self._yardstick().distortion(seen.peak.box) < MOST_DISTORTION)
         )
 
     def _yardstick(self) -> BoxFilter:
@@ -162,7 +164,8 @@ class MotionTarget(Target):
             self.belief.history.memory, self._learnt_at = self.model.learn(frame, sighting), self.time
 
     def predict(self, ahead_s: float) -> Box:
-        return self.belief.filter.ahead(ahead_s)
+        shift = self.belief.camera.velocity * ahead_s
+        return self.belief.whole(self.belief.filter.ahead(ahead_s)).moved(shift.real, shift.imag)
 
     def last_view(self) -> tuple[Frame, Box]:
         kept = self.belief.history.newest
@@ -176,4 +179,4 @@ class MotionTarget(Target):
         belief.seen_at = self.time - self.track.unseen_s
         belief.filter = BoxFilter(belief.seen_box)
         belief.filter.predict(self.track.unseen_s, 0j)  # as unsure as the old one
-        belief.camera.advance(shot, self.frame_s, math.inf)
+        belief.camera.advance(shot, 60.0, 0.0)  # from the old view to the present, which implies no speed

@@ -43,9 +43,6 @@ def _stated_size(message: CompressedImage) -> tuple[int, int]:
         raise InputError("the compressed image is far over max_megapixels") from None
     except (OSError, ValueError):
         raise damaged from None
-    # OpenCV 4.6 decodes a JPEG whose last scan has no end marker, and makes up the missing rows.
-    if image.format != "PNG" and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
-        raise damaged
     return image.size
 
 

@@ -68,7 +68,7 @@ class Kestrel(Model[Templates]):
         return Templates(first, recent)
 
     def look(self, frame: Frame, queries: Sequence[Query[Templates]]) -> list[Candidates]:
-        windows = [query.around.square(self.context) for query in queries]
+        windows = [_whole_pixels(query.around.square(self.context)) for query in queries]
         crops = [frame.sample(window, (SEARCH_PX, SEARCH_PX), OUTSIDE) for window in windows]
         results = self._search([(crop, *query.memory) for crop, query in zip(crops, queries, strict=True)])
         found = []
@@ -84,6 +84,12 @@ class Kestrel(Model[Templates]):
 
     def loop(self, frame: Frame, box: Box) -> PlainLoop:
         return PlainLoop(self, frame, box)
+
+
+def _whole_pixels(window: Box) -> Box:
+    """A frame resamples such a window faster."""
+    side = max(round(window.w), 1)
+    return Box(round(window.x), round(window.y), side, side)
 
 
 def _template(frame: Frame, box: Box, role: int) -> Row:
