@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -23,7 +22,7 @@ class Runtime:
         self.device = _choose(device)
         self.precision, self.max_batch = precision, max_batch
         # A batch of one stops gaining beyond four threads, and a drone's computer has other work.
-        self.threads = threads or min(4, os.cpu_count() or 1)
+        self.threads = threads or min(4, torch.get_num_threads())
         if threads:
             torch.set_num_threads(threads)
 
