@@ -90,7 +90,7 @@ class Frame:
         if image is None or (raw.startswith(b"\xff\xd8") and raw.rfind(b"\xff\xd9") < raw.rfind(b"\xff\xda")):
             raise InputError(f"the compressed image ({len(buffer)} bytes) is truncated, or is not JPEG or PNG")
         if image.dtype == np.uint16 and image.ndim == 3:
-            image = (image >> 8).astype(np.uint8)
+            image = (image // 256).astype(np.uint8)
         return cls.from_array(image)
 
     def pixels(self, bounds: Bounds | None = None) -> Pixels:

@@ -25,11 +25,13 @@ def shot(image):
 def test_the_shift_of_the_scene_is_measured(x, y):
     image = SCENE.image(0)
     before, after = shot(image[100:580, 200:1000]), shot(image[100 - y : 580 - y, 200 - x : 1000 - x])
-    assert after.shift_from(before.thumbnail) == pytest.approx(complex(x, y), abs=4)
+    assert after.change_from(before.thumbnail) == (pytest.approx(complex(x, y), abs=4), True)
 
 
-def test_a_black_frame_has_no_shift():
-    assert shot(np.zeros((720, 1280, 3), np.uint8)).shift_from(shot(SCENE.image(0)).thumbnail) is None
+def test_black_or_noise_is_not_the_same_scene():
+    before = shot(SCENE.image(0)).thumbnail
+    assert shot(np.zeros((720, 1280, 3), np.uint8)).change_from(before) == (0, False)
+    assert not shot(np.random.default_rng(0).integers(0, 256, (720, 1280, 3), np.uint8)).change_from(before).same_scene
 
 
 def test_agreeing_candidates_are_averaged_and_others_kept_apart():

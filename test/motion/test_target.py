@@ -35,7 +35,7 @@ def test_under_a_bridge_it_coasts_on_at_its_size_and_is_picked_up_beyond(tracker
     scene = Scene(640, 360, frames=50, fps=10, occluder=True)
     run = runner.run(tracker, scene.clip())
     hidden = ~run.clip.present
-    assert not run.tracking[hidden][1:-1].any()
+    assert not run.tracking[hidden][2:-1].any()  # a quarter of it still shows when it starts to count as hidden
     assert (run.boxes[hidden, 2] > 0.6 * scene.box(0).w).all()
     assert run.tracking[-8:].all()
     assert iou(run.boxes[-8:], run.clip.truth[-8:]).min() > 0.6

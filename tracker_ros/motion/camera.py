@@ -15,10 +15,16 @@ from tracker_ros.frame import Frame
 
 THUMBNAIL = (128, 72)
 SNAPSHOT_PX = 1280
-LEAST_PEAK = 0.12  # the correlation peak is 1 for a pure shift, and stays under this between unrelated pictures
+# The correlation peak is 1 for a pure shift. Unrelated pictures seldom pass the first of these, and hardly the second.
+LEAST_PEAK, SURE_PEAK = 0.12, 0.25
 JERK = 1.0  # sides of the target, in one frame
 JERK_ERROR, SMOOTHING_S = 0.5, 0.15
 _WINDOW = cv2.createHanningWindow(THUMBNAIL, cv2.CV_32F) ** 0.5
+
+
+class Change(NamedTuple):
+    shift: complex  # px that the scene has moved; 0 if that cannot be told
+    same_scene: bool  # for sure; if not, there may have been a cut
 
 
 class Shot:
@@ -26,7 +32,7 @@ class Shot:
 
     def __init__(self, frame: Frame) -> None:
         self.frame, self.size = frame, (frame.width, frame.height)
-        self._shifts: dict[int, tuple[Pixels, complex | None]] = {}
+        self._changes: dict[int, tuple[Pixels, Change]] = {}
 
     @cached_property
     def thumbnail(self) -> Pixels:
@@ -38,13 +44,14 @@ class Shot:
         """A copy that outlives the camera's buffer."""
         return Frame.from_array(self.frame.shrunk(SNAPSHOT_PX))
 
-    def shift_from(self, thumbnail: Pixels) -> complex | None:
-        """Return by how many pixels the scene has moved since a thumbnail, or None if it is not the same scene."""
-        if id(thumbnail) not in self._shifts:
+    def change_from(self, thumbnail: Pixels) -> Change:
+        """Compare with an earlier frame's thumbnail, once for all the targets that saw that frame."""
+        if id(thumbnail) not in self._changes:
             (x, y), peak = cv2.phaseCorrelate(thumbnail, self.thumbnail)
             shift = complex(x * self.size[0] / THUMBNAIL[0], y * self.size[1] / THUMBNAIL[1])
-            self._shifts[id(thumbnail)] = thumbnail, shift if peak >= LEAST_PEAK else None  # holds on to the id
-        return self._shifts[id(thumbnail)][1]
+            change = Change(shift if peak >= LEAST_PEAK else 0j, peak >= SURE_PEAK)
+            self._changes[id(thumbnail)] = thumbnail, change  # holding the thumbnail keeps its id unique
+        return self._changes[id(thumbnail)][1]
 
 
 class Move(NamedTuple):
@@ -57,11 +64,12 @@ class Camera:
 
     def __init__(self, shot: Shot) -> None:
         self.offset = 0j  # px that the scene has moved in all
+        self.same_scene = True  # in the last two frames
         self.velocity = 0j  # px/s of the scene
         self._thumbnail = shot.thumbnail
 
     def advance(self, shot: Shot, seconds: float, side_px: float) -> Move:
-        shift = shot.shift_from(self._thumbnail) or 0j
+        shift, self.same_scene = shot.change_from(self._thumbnail)
         self._thumbnail = shot.thumbnail
         self.offset += shift
         # With parallax the peak hops between layers. So changes that a look around a target of this size can

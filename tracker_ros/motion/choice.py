@@ -44,18 +44,19 @@ def options(belief: Belief, frame: Frame, queries: list[Query[Any]], unseen_s: f
             reshaping = min(belief.filter.reshaping(box), belief.trusted.filter.reshaping(box))
             shape = RESHAPING_COST * max(reshaping - FREE_RESHAPING, 0) / (1 + 2 * unseen_s)
             smooth = cost < SMOOTH_COST and peak.log_odds > belief.usual_looks - SMOOTH_DROP
-            troubled = unseen_s or shape or belief.suspect or not smooth
+            broken = unseen_s > 0 or not belief.camera.same_scene
+            troubled = broken or shape or belief.suspect or not smooth
             other = unfamiliar = 0.0
             if troubled and (peak.log_odds > HOPELESS or belief.filter.distance(box) < 1):
                 other, unfamiliar = lookalikes.objections(belief, frame, peak.box, after_gap=unseen_s > 0)
-                unfamiliar += _discoloured(belief, frame, peak.box) if unseen_s else 0.0
+                unfamiliar += _discoloured(belief, frame, peak.box) if broken else 0.0
             looks = peak.log_odds - shape - other - unfamiliar
             found.append(Option(box, looks, cost, other > lookalikes.DECISIVE, peak, query, candidates))
     return found
 
 
 def _discoloured(belief: Belief, frame: Frame, box: Box) -> float:
-    """After a gap only its looks tie a thing to the target, and networks put shape before colour."""
+    """After a gap or a cut only its looks tie a thing to the target, and networks put shape before colour."""
     return COLOUR_COST * max(FREE_COLOUR_MATCH - colour_match(frame, box, belief.portraits), 0)
 
 

@@ -51,8 +51,8 @@ class Search:
         priority += NEARNESS * np.outer(near[1], near[0])
         moved = (offset - self._offset) * columns / frame.width
         shift = np.array([[1, 0, moved.real], [0, 1, moved.imag]])
-        self._fatigue = cv2.warpAffine(cv2.resize(self._fatigue, (columns, rows)), shift, (columns, rows))
-        self._fatigue *= math.exp(-abs(unseen_s - self._unseen_s) / REVISIT_S)
+        worn = cv2.warpAffine(cv2.resize(self._fatigue, (columns, rows)), shift, (columns, rows))
+        self._fatigue = worn * math.exp(-abs(unseen_s - self._unseen_s) / REVISIT_S)
         self._unseen_s, self._offset = unseen_s, offset
 
         def tire(box: Box) -> None:
