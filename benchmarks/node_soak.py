@@ -54,8 +54,9 @@ def soak(rig: Rig, frames: int, restarts: int, parts: int) -> Iterator[Part]:
             messages.clear()
         del rig.statuses[:-1]
         if len(times) == frames // parts:
-            pages = int(Path(f"/proc/{rig.process.popen.pid}/statm").read_text().split()[1])
-            resident_mb = pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+            # Without the pages of files and shared memory, which the kernel takes and gives as it likes.
+            resident, shared = map(int, Path(f"/proc/{rig.process.popen.pid}/statm").read_text().split()[1:3])
+            resident_mb = (resident - shared) * os.sysconf("SC_PAGE_SIZE") / 2**20
             yield Part(number + 1, resident_mb, float(np.median(times)) * 1e3, tracked / len(times))
             times, tracked = [], 0
 

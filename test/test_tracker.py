@@ -1,4 +1,6 @@
+import gc
 import math
+import weakref
 
 import cv2
 import numpy as np
@@ -86,6 +88,17 @@ def test_ids_are_new_unless_given_and_limited_in_number(tracker):
         (third, pytest.approx(box)),
     ]
     assert [track.id for track in tracker.update(image, ids=[third])] == [third]
+
+
+def test_a_stopped_target_is_freed_without_the_collector(tracker):
+    (track,) = follow(tracker, [0])
+    snapshot = weakref.ref(tracker._targets[track.id].belief.history.newest.snapshot)
+    gc.disable()
+    try:
+        tracker.stop()
+        assert snapshot() is None
+    finally:
+        gc.enable()
 
 
 def test_bad_input_changes_nothing(tracker):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from copy import copy
 from typing import Any
 
@@ -22,7 +23,8 @@ START_LOOKS = 4.0  # log odds expected of a new target
 
 class Belief:
     def __init__(self, target: Target, shot: Shot, box: Box) -> None:
-        self.target = target
+        # With a cycle, a stopped target's snapshots would wait for a full collection, which beside torch is rare.
+        self.target: Target = weakref.proxy(target)
         self.filter, self.camera = BoxFilter(box), Camera(shot)
         self.history = History(self.checkpoint(shot, target.model.remember(shot.frame, _uncut(box, *shot.size)), box))
         self.seen_at, self.seen_box = 0.0, box

@@ -43,8 +43,9 @@ def objections(belief: Belief, frame: Frame, box: Box, after_gap: bool) -> tuple
     if not after_gap:
         return OTHER_COST * max(other - max(own, CHANCE), 0), 0.0
     # A twin resembles the target as much as itself, so off the prediction a near-perfect match counts regardless.
-    defence = own if belief.filter.distance(box) < AS_PREDICTED else min(own, SAME)
-    return OTHER_COST * max(other - max(defence, CHANCE), 0), UNFAMILIAR_COST * max(FAMILIAR - own, 0)
+    if own > SAME and belief.filter.distance(box) < AS_PREDICTED:
+        return 0.0, 0.0
+    return OTHER_COST * max(other - max(min(own, SAME), CHANCE), 0), UNFAMILIAR_COST * max(FAMILIAR - own, 0)
 
 
 def _matches_beside_target(then: Checkpoint, width: int, patch: Pixels, place: Box, reach: float) -> Pixels:
