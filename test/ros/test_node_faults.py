@@ -20,7 +20,7 @@ DEAF_SUBSCRIBER = """
 import rclpy, signal
 from sensor_msgs.msg import Image, PointCloud2
 from vision_msgs.msg import Detection2DArray
-rclpy.init()
+rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)  # its own may swallow SIGTERM in another thread
 node = rclpy.create_node("deaf", namespace="one")
 for kind, topic in [(Detection2DArray, "detections"), (Image, "debug_image"), (PointCloud2, "picker")]:
     node.create_subscription(kind, topic, print, rclpy.qos.QoSProfile(history=rclpy.qos.HistoryPolicy.KEEP_ALL))
