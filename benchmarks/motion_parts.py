@@ -17,6 +17,7 @@ from tracker_ros.data.benchmarks import find_clips
 from tracker_ros.evaluation import composites, metrics, runner
 from tracker_ros.motion import camera, choice, lookalikes, recovery, review
 
+FIGURES = ("auc", "wrong", "regained_in_time", "released_in_time")
 JERK = 0.15  # of the frame's width, every half second
 
 
@@ -61,7 +62,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
-    parser.add_argument("--cases", nargs="+", default=["clips"], choices=["clips", "hidden", "twins", "jerks"])
+    parser.add_argument("--cases", nargs="+", default=["clips"], choices=["clips", "cut", "hidden", "twins", "jerks"])
     args = parser.parse_args()
     clips = find_clips(args.clips)
     tracker = Tracker(threads=1, settings=MotionSettings(search_budget_ms=0))  # the same search on any machine
@@ -71,7 +72,7 @@ def main():
         for part in args.parts:
             with PARTS[part]:
                 figures = metrics.score([runner.run(tracker, clip) for clip in cases])
-            shown = "  ".join(f"{key} {figures[key]:.3f}" for key in ("auc", "wrong", "regained_in_time"))
+            shown = "  ".join(f"{key} {figures[key]:.3f}" for key in FIGURES)
             print(f"{case:7} without {part:11} {shown}", flush=True)
 
 
