@@ -1,0 +1,1 @@
+"""Making weights from footage: choosing clips, labelling them, and one trainer for every tracker."""
