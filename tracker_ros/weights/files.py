@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -22,6 +23,7 @@ from tracker_ros.weights.official import read_checkpoint
 FORMAT = 1
 # The one metadata key, which holds JSON. Several keys would be written in any order, and change the checksum.
 RECORD = "tracker_ros"
+RECORD_PARTS = ("built_with", "training")
 KEYS_NAMED = 8  # in an error, of each kind
 
 
@@ -33,6 +35,8 @@ class Weights:
     sha256: str
     # The arguments that the authors' network was built with, if their checkpoint recorded them.
     built_with: dict[str, Any] = field(default_factory=dict)
+    # The settings and data of the run that made them, if `tracker-ros train` did.
+    training: dict[str, Any] = field(default_factory=dict)
 
     def require(self, shapes: Mapping[str, tuple[int, ...]], ignore: Sequence[str] = ()) -> dict[str, Tensor]:
         """Return the tensors of `shapes` as float32. Raise InputError if one is unusable, or if there are others.
@@ -86,18 +90,42 @@ def load_weights(tracker: str, file: str = "") -> Weights:
         raise InputError(f"{cause}" if file else f"{cause}. {entry.remedy}") from None
     if entry.unpublished and record.get("tracker", tracker) != tracker:
         raise InputError(f"{path} does not hold {tracker} weights. {entry.unpublished}")
-    return Weights(tracker, tensors, path, sha256, record.get("built_with", {}))
+    return Weights(tracker, tensors, path, sha256, record.get("built_with", {}), record.get("training", {}))
+
+
+def recorded_tracker(file: str | os.PathLike[str]) -> str | None:
+    """Return the tracker that a weight file names, reading only its header.
+
+    None if it names none, as an official checkpoint, or cannot be read, which `load_weights` then explains.
+    """
+    path = Path(os.path.expanduser(file))
+    try:
+        if not path.is_file():  # opening a pipe would block
+            return None
+        with safetensors.safe_open(path, "pt") as opened:
+            name = _record(opened).get("tracker")
+    except (OSError, ValueError, safetensors.SafetensorError):
+        return None
+    return name if isinstance(name, str) else None
 
 
 def save_weights(weights: Weights, path: Path) -> None:
     """Write a safetensors file whole or not at all, so that a failure leaves the earlier one."""
-    record = {"format": FORMAT, "tracker": weights.tracker, "built_with": weights.built_with}
+    record: dict[str, Any] = {"format": FORMAT, "tracker": weights.tracker, "built_with": weights.built_with}
+    record |= {"training": weights.training} if weights.training else {}
     # Copies, because safetensors refuses tensors that share memory, as a checkpoint's may.
     tensors = {key: value.clone(memory_format=torch.contiguous_format) for key, value in weights.tensors.items()}
+    with replacing(path) as draft:
+        safetensors.torch.save_file(tensors, draft, {RECORD: json.dumps(record, sort_keys=True)})
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which then takes the place of `path` at once. Raise InputError if writing fails."""
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             draft = Path(folder) / path.name
-            safetensors.torch.save_file(tensors, draft, {RECORD: json.dumps(record, sort_keys=True)})
+            yield draft
             draft.chmod(0o644)  # the node may run as another user
             with draft.open("rb") as written:
                 os.fsync(written.fileno())  # a drone is switched off by pulling its battery
@@ -128,12 +156,18 @@ def _read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 def _read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
         with safetensors.safe_open(path, "pt") as file:
-            record = json.loads((file.metadata() or {}).get(RECORD, '{"format": 1}'))
-            if not isinstance(record, dict) or not isinstance(record.get("built_with", {}), dict):
-                raise ValueError(f"their {RECORD} record is damaged")
-            if record.get("format") != FORMAT:
-                raise ValueError(f"their format is {record.get('format')}, and this release reads {FORMAT}")
+            record = _record(file)
             # Copies, because these map the file, which may be overwritten while the tracker runs.
             return {key: file.get_tensor(key).clone() for key in file.keys()}, record  # noqa: SIM118
     except safetensors.SafetensorError as error:
         raise InputError(f"the weights {path} are damaged or cut short: {error}") from None
+
+
+def _record(file: Any) -> dict[str, Any]:
+    """Return what an open safetensors file says of itself. Raise ValueError if this release cannot read that."""
+    record = json.loads((file.metadata() or {}).get(RECORD, '{"format": 1}'))
+    if not isinstance(record, dict) or not all(isinstance(record.get(key, {}), dict) for key in RECORD_PARTS):
+        raise ValueError(f"their {RECORD} record is damaged")
+    if record.get("format") != FORMAT:
+        raise ValueError(f"their format is {record.get('format')}, and this release reads {FORMAT}")
+    return record
