@@ -1,16 +1,17 @@
-# Every tracker's weights, which are one of:
-#   file, sha256          shipped in this folder
+# Every tracker's weights. Those that this project trained ship in this folder, each with a card NAME.md:
+#   file, sha256, file_terms
+# A published tracker has `terms` and one of these. Weights that a user pulls or imports take the place of shipped ones.
 #   drive, official_file  the authors' file on Google Drive, or the folder that holds it
 #   hub, official_file    a repository on the Hugging Face hub
 #   unpublished           what to tell a user when there are none to download
 kestrel:
   file: kestrel.safetensors
   sha256: b5b4166a633d5b6c972702bc4fd3d24491b6a4a51e664b694991e7eb8b36b6c6
-  terms: research only, because of its training data; see kestrel.md
+  file_terms: &research research only, because of its training data
 kestrel-tiny:
   file: kestrel-tiny.safetensors
   sha256: a02e13908aba25bf306ccbeb534ab5d915332d62c047cb66029fd5a1e55b3354
-  terms: research only, because of its training data; see kestrel-tiny.md
+  file_terms: *research
 swintrack-t:
   drive: &swintrack https://drive.google.com/drive/folders/1zPlgAs9D20g04_RWPPgTUg2j0C6A7adJ
   official_file: SwinTrack-Tiny.pth
@@ -23,6 +24,9 @@ hift:
   drive: https://drive.google.com/uc?id=1X8vScXvZ1QohbqzE9EAheQ_yaJCTslSA
   official_file: general_model.pth
   terms: none stated for the weights; the authors' code is Apache-2.0
+cttrack-t:
+  unpublished: The authors have no CTTrack of this size. `tracker-ros train cttrack-t` makes one.
+  terms: &yours those of the data that you train on
 cttrack-b:
   drive: &cttrack https://drive.google.com/drive/folders/1xmlOzwIu_2Jexzzl69MCPFXBip1MgSbf
   official_file: CTTrack-B.pth.tar
@@ -41,7 +45,7 @@ dimp:
   terms: *gpl
 alt:
   unpublished: No weights from ALT's authors are known. DiMP's checkpoint is not ALT's, and runs as the tracker dimp.
-  terms: those of the data that you train on
+  terms: *yours
 sam2:
   hub: facebook/sam2.1-hiera-tiny
   official_file: model.safetensors

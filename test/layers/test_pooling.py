@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from test.trackers.reference import golden, uniform
-from tracker_ros.layers.pooling import PrecisePooling
+from tracker_ros.layers.pooling import PrecisePooling, pool
 
 MAPS, STRIDE = uniform("pool", (1, 2, 9, 11)), 8
 places, sides = st.floats(-40, 100, width=32), st.floats(2, 90, width=32)
@@ -28,7 +28,9 @@ def integrated(box, bins, points=200):
 
 @given(boxes, st.integers(1, 3))
 def test_it_is_the_mean_over_each_bin(box, bins):
-    assert_allclose(pooling(bins)(torch.tensor([[box]]))[0, 0], integrated(box, bins), atol=1e-3)
+    one = torch.tensor([[box]])
+    for pooled in (pool(MAPS.permute(0, 2, 3, 1), one, bins, STRIDE), pooling(bins).with_gradient(one)[0]):
+        assert_allclose(pooled[0, 0], integrated(box, bins), atol=1e-3)
 
 
 @given(boxes, st.integers(1, 5))

@@ -11,7 +11,7 @@ from test.trackers.reference import small_frame, uniform
 from tracker_ros import Box, Tracker
 from tracker_ros.errors import InputError
 from tracker_ros.frame import Frame
-from tracker_ros.layers.correlation import Correlation
+from tracker_ros.layers.correlation import Correlation, labels
 from tracker_ros.runtime import Runtime
 from tracker_ros.trackers.atom import gauss_newton
 from tracker_ros.trackers.atom.model import UPSAMPLING, Atom
@@ -67,7 +67,7 @@ def test_network_reproduces_the_authors_outputs(weights):
 
 
 def test_labels_and_upsampling_are_the_authors():
-    assert_allclose(gauss_newton.labels(CENTRES)[0, :, :18, :18], GOLDEN["labels"], atol=1e-6)
+    assert_allclose(labels(CENTRES)[0, :, :18, :18], GOLDEN["labels"], atol=1e-6)
     upsampled = UPSAMPLING @ uniform("score", (18, 18)).numpy() @ UPSAMPLING.T
     assert_allclose(upsampled[::7, ::7], GOLDEN["upsampled"], atol=1e-4)
 

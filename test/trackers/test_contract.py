@@ -71,7 +71,9 @@ def test_the_catalogue_covers_the_table():
     entries = catalogue()
     assert entries.keys() == TRACKERS.keys()
     for entry in entries.values():
-        assert sum(map(bool, (entry.file, entry.drive, entry.hub, entry.unpublished))) == 1
+        assert sum(map(bool, (entry.drive, entry.hub, entry.unpublished))) == bool(entry.terms)
+        assert bool(entry.file) == bool(entry.sha256) == bool(entry.file_terms)
+        assert entry.file or entry.importable
         assert bool(entry.official_file) == bool(entry.url)
 
 

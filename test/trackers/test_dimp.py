@@ -11,7 +11,6 @@ from tracker_ros.errors import InputError
 from tracker_ros.runtime import Runtime
 from tracker_ros.trackers.dimp.model import Dimp
 from tracker_ros.trackers.dimp.network import Network
-from tracker_ros.trackers.dimp.optimiser import Optimiser
 from tracker_ros.trackers.seeded import seeded_weights
 
 GOLDEN, CASES = reference.golden("dimp50"), reference.recorded_track("dimp50")
@@ -49,7 +48,7 @@ def test_network_and_optimiser_reproduce_the_authors_outputs(weights):
     checks.assert_maps(search[0, 0], GOLDEN["search_clf"])
     boxes = torch.tensor(GOLDEN["template_boxes"]).float()
     centres = (boxes[None, :, :2] + boxes[None, :, 2:] / 2) / 16
-    optimiser = Optimiser(network.classifier.filter_optimizer).requires_grad_(False)
+    optimiser = network.classifier.filter_optimizer
     label, mask, weight = maps = optimiser.maps(centres)
     assert_allclose(torch.cat(maps), [GOLDEN[f"map_{name}"] for name in "ymv"], atol=1e-4)
 
@@ -60,7 +59,7 @@ def test_network_and_optimiser_reproduce_the_authors_outputs(weights):
         assert_allclose(optimiser.correlation(search, filter_)[0, 0], expected_scores, atol=1e-4)
         scores = optimiser.correlation(samples, filter_)
         residuals = weight * (torch.where(scores > 0, scores, mask * scores) - label)
-        loss = residuals.square().sum() / 3 + optimiser.decay * filter_.square().sum()
+        loss = residuals.square().sum() / 3 + (optimiser.filter_reg * filter_).square().sum()
         assert loss.item() == pytest.approx(expected_loss, abs=1e-4)
     assert_allclose(scores[0], GOLDEN["train_scores"], atol=1e-4)
     checks.assert_maps(filters[0].reshape(4, 4, -1), GOLDEN["filter_init"])

@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"--class-gate is for CTTrack, not {entry.tracker}")
     if args.action == "pull":
         _pull(entry, args.class_gate)
-    elif entry.file:
+    elif not entry.importable:
         raise InputError(f"{entry.tracker} ships with its weights; to run others, use --weights FILE or weights:=FILE")
     elif not args.file:
         raise InputError("FILE is empty")
@@ -51,8 +51,15 @@ def _describe(entry: Entry) -> str:
         state = f"present, {entry.path.stat().st_size / 1e6:.0f} MB, {_condition(entry)}\n  file:    {entry.path}"
     else:
         state = f"missing; run `tracker-ros models pull {entry.tracker}`" if entry.url else f"missing. {entry.remedy}"
-    source = f"{entry.official_file} at {entry.url}" if entry.url else "shipped" if entry.file else "your own training"
-    return f"{entry.tracker}\n  weights: {state}\n  source:  {source}\n  terms:   {entry.terms}"
+    official = f"{entry.official_file} at {entry.url}"
+    if entry.uses_shipped:
+        source, terms = "shipped, trained by this project", f"{entry.file_terms}; see {entry.tracker}.md"
+        other = entry.url and f"`tracker-ros models pull {entry.tracker}` puts the authors' {official} in their place"
+    else:
+        source = f"{official}, or what you imported" if entry.url else "your own training"
+        terms, other = entry.terms, entry.file and "delete that file to use the weights that this project ships"
+    note = f"\n  note:    {other}" if other else ""
+    return f"{entry.tracker}\n  weights: {state}\n  source:  {source}\n  terms:   {terms}{note}"
 
 
 def _condition(entry: Entry) -> str:
@@ -68,7 +75,7 @@ def _condition(entry: Entry) -> str:
 def _pull(entry: Entry, class_gate: bool) -> None:
     from tracker_ros.weights.download import download
 
-    if entry.file:
+    if entry.file and not entry.url:
         print(f"{entry.tracker} ships with its weights: {entry.path}")
         return
     if entry.unpublished:
@@ -91,5 +98,5 @@ def _store(entry: Entry, file: str, class_gate: bool) -> None:
         weights = replace(weights, built_with=weights.built_with | {"class_gate": True})
     # Only the tracker knows what it accepts, and what reaches the cache must load in the field.
     trackers.model_class(entry.tracker)(weights, Runtime("cpu", "exact"))
-    save_weights(weights, entry.path)
+    save_weights(weights, entry.imported)
     print(_describe(entry))

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_linear_bn_weights
 
-from tracker_ros.layers.pooling import PrecisePooling
+from tracker_ros.layers.pooling import PrecisePooling, pool
 
 WIDTH = 256
 FINE_STRIDE, COARSE_STRIDE = 8, 16
@@ -49,17 +49,30 @@ class IouHead(nn.Module):
 
     def modulation(self, fine: Tensor, coarse: Tensor, box: Tensor) -> Tensor:
         """Describe the target in box (B, 4) as a factor for each channel of each level: (B, 2, WIDTH)."""
-        pooled_fine = PrecisePooling(convolve(fine, self.conv3_1r), 3, FINE_STRIDE)(box[:, None])[:, 0]
-        pooled_coarse = PrecisePooling(convolve(coarse, self.conv4_1r), 1, COARSE_STRIDE)(box[:, None])[:, 0]
-        joined = torch.cat([convolve(pooled_fine.to(fine.dtype), self.fc3_1r), pooled_coarse.to(fine.dtype)], -1)
+        pooled_fine = pool(convolve(fine, self.conv3_1r), box[:, None], 3, FINE_STRIDE)[:, 0]
+        pooled_coarse = pool(convolve(coarse, self.conv4_1r), box[:, None], 1, COARSE_STRIDE)[:, 0]
+        joined = torch.cat([convolve(pooled_fine, self.fc3_1r), pooled_coarse], -1)
         return torch.cat([convolve(joined, self.fc34_3r), convolve(joined, self.fc34_4r)], 1)[:, :, 0]
 
     def rating_maps(self, fine: Tensor, coarse: Tensor, modulation: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the two maps from which `Ascent` rates boxes."""
+        """Return the two maps from which boxes are rated."""
         return (
             convolve(fine, self.conv3_1t, self.conv3_2t) * modulation[:, None, :1],
             convolve(coarse, self.conv4_1t, self.conv4_2t) * modulation[:, None, 1:],
         )
+
+    def rate(self, fine: Tensor, coarse: Tensor, boxes: Tensor) -> Tensor:
+        """Return the ratings (B, K) of boxes (B, K, 4) on the rating maps, for training. `Ascent` does it in flight."""
+        hidden = [
+            layers["bn"](layers["linear"](pooled.movedim(-1, 2).flatten(2).flatten(0, 1))).relu()
+            for layers, pooled in (
+                (self.fc3_rt, pool(fine, boxes, FINE_BINS, FINE_STRIDE)),
+                (self.fc4_rt, pool(coarse, boxes, COARSE_BINS, COARSE_STRIDE)),
+            )
+        ]
+        # Not the layer's own product, whose result mixed precision would round to two or three digits.
+        ratings = (torch.cat(hidden, 1) * self.iou_predictor.weight).sum(1) + self.iou_predictor.bias
+        return ratings.reshape(boxes.shape[:2])
 
 
 class _Level(nn.Module):

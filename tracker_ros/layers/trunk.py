@@ -20,6 +20,11 @@ class Trunk(nn.Module):
         super().__init__()
         self.conv1, self.bn1, self.maxpool = resnet.conv1, resnet.bn1, resnet.maxpool
         self.layer1, self.layer2, self.layer3 = resnet.layer1, resnet.layer2, resnet.layer3
+        # Not folded in: the convolution pads with zeros after them. No file holds them, so they need real memory.
+        mean, deviation = (torch.tensor(levels[::-1], device="cpu")[:, None, None] for levels in (MEAN, STD))
+        self.register_buffer("gain", 1 / (255 * deviation), persistent=False)
+        self.register_buffer("offset", -mean / deviation, persistent=False)
+        self._reads_rgb = True
 
     def fold(self) -> None:
         """Make it ready to run, once the weights are in: without batch norms, and for BGR."""
@@ -30,10 +35,7 @@ class Trunk(nn.Module):
                     setattr(block, f"conv{index}", fuse_conv_bn_eval(getattr(block, f"conv{index}"), norm))
                     setattr(block, f"bn{index}", nn.Identity())
         self.conv1.weight = nn.Parameter(self.conv1.weight.flip(1), requires_grad=False)
-        # Not folded in: the convolution pads with zeros after them.
-        mean, deviation = (torch.tensor(levels[::-1])[:, None, None] for levels in (MEAN, STD))
-        self.register_buffer("gain", 1 / (255 * deviation))
-        self.register_buffer("offset", -mean / deviation)
+        self._reads_rgb = False
 
     def sensitive(self) -> list[nn.Module]:
         """The layers that take small differences of large values. In int8 they would cause most of the maps' error."""
@@ -43,6 +45,7 @@ class Trunk(nn.Module):
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         """crops: (B, S, S, 3) BGR in 0..255. Returns the maps of stride 8 and 16, channels last."""
         images = torch.addcmul(self.offset, crops.to(self.gain.dtype).permute(0, 3, 1, 2), self.gain)
+        stem = self.bn1(self.conv1(images.flip(1) if self._reads_rgb else images))
         # The ReLU commutes with the pooling, after which it has a quarter of the work.
-        fine = self.layer2(self.layer1(self.maxpool(self.conv1(images)).relu()))
+        fine = self.layer2(self.layer1(self.maxpool(stem).relu()))
         return fine.permute(0, 2, 3, 1), self.layer3(fine).permute(0, 2, 3, 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,18 +19,34 @@ class Entry:
     """One tracker's record in models/catalogue.yaml, which describes the fields."""
 
     tracker: str
-    terms: str
     file: str = ""
     sha256: str = ""
+    file_terms: str = ""
+    terms: str = ""
     drive: str = ""
     hub: str = ""
     official_file: str = ""
     unpublished: str = ""
 
     @property
+    def imported(self) -> Path:
+        """Where a pull or an import puts the weights."""
+        return cache_folder("weights") / f"{self.tracker}.safetensors"
+
+    @property
+    def importable(self) -> bool:
+        """Whether it is a published tracker, whose shipped weights, if any, give way to a user's."""
+        return bool(self.url or self.unpublished)
+
+    @property
+    def uses_shipped(self) -> bool:
+        # A link that leads nowhere is still the user's choice, and must not silently give other weights.
+        return bool(self.file) and not (self.importable and os.path.lexists(self.imported))
+
+    @property
     def path(self) -> Path:
-        """Where the weights are, or would be."""
-        return SHIPPED / self.file if self.file else cache_folder("weights") / f"{self.tracker}.safetensors"
+        """Where the weights in use are, or would be."""
+        return SHIPPED / self.file if self.uses_shipped else self.imported
 
     @property
     def url(self) -> str:
@@ -44,7 +61,7 @@ class Entry:
     @property
     def remedy(self) -> str:
         """How to get the weights."""
-        if self.file:
+        if self.uses_shipped:
             return "Install tracker_ros again"
         if self.unpublished:
             return f"{self.unpublished} For weights of your own, run `tracker-ros models import {self.tracker} FILE`"

@@ -83,7 +83,7 @@ def load_weights(tracker: str, file: str = "") -> Weights:
     try:
         tensors, record = _read(path)
         sha256 = checksum(path)
-        if not file and entry.sha256 not in ("", sha256):
+        if not file and entry.uses_shipped and sha256 != entry.sha256:
             raise InputError(f"the weights {path} are damaged (wrong checksum)")
     except (OSError, ValueError) as error:
         cause = error if isinstance(error, InputError) else f"cannot read the weights {path}: {_reason(error)}"

@@ -76,6 +76,7 @@ def assert_backbone_and_iou_head(network, golden):
     ascent = Ascent(head).requires_grad_(False)
     ratings, gradient = ascent.rate(*ascent.poolings(*maps), boxes)
     assert_allclose(ratings[0], golden["iou"], atol=1e-4)
+    assert_allclose(head.rate(*maps, boxes)[0], golden["iou"], atol=1e-4)
     assert_allclose(gradient[0], golden["iou_grad"], atol=1e-5)
     [climbed] = ascent.climb(*maps, boxes)
     assert_allclose(climbed[:, :4], golden["refined_boxes"], atol=2e-3)

@@ -12,9 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tracker_ros.layers.correlation import CELLS, Correlation, squared_distances
+from tracker_ros.layers.correlation import CELLS, Correlation, labels
 
-LABEL_SIGMA_CELLS = 0.9
 FLOOR = 0.05  # in the loss, scores below zero level off at minus this
 FILTER_DECAY, PROJECTION_DECAY = 0.1, 1e-4
 FIRST_ITERATIONS, LATER_ITERATIONS = 10, 5
@@ -77,10 +76,6 @@ class GaussNewton(nn.Module):
             return self.correlation.adjoint(samples, stiffness * self.correlation(samples, direction))
 
         return self.correlation.adjoint(samples, weighted * error), curvature
-
-
-def labels(centres: Tensor) -> Tensor:
-    return (squared_distances(centres) / (-2 * LABEL_SIGMA_CELLS**2)).exp()
 
 
 def _solve(

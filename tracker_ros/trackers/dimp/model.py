@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
 
 import numpy as np
 import torch
@@ -13,8 +14,8 @@ from tracker_ros.box import Box
 from tracker_ros.errors import InputError
 from tracker_ros.layers.correlation import CELLS, TAPS
 from tracker_ros.runtime import Runtime
-from tracker_ros.trackers.dimp.network import CHANNELS, KNOT_SPACING_CELLS, KNOTS, Network
-from tracker_ros.trackers.dimp.optimiser import Optimiser
+from tracker_ros.trackers.dimp.network import CHANNELS, Network
+from tracker_ros.trackers.dimp.optimiser import KNOT_SPACING_CELLS, KNOTS
 from tracker_ros.trackers.online.crops import CELL_PX, PLAIN_VIEWS, Pair, View, Window, position
 from tracker_ros.trackers.online.memory import Classifier, Memory, Samples
 from tracker_ros.trackers.online.model import OnlineModel
@@ -35,6 +36,12 @@ BUILT_WITH = {
 }
 
 
+def check_variant(weights: Weights) -> None:
+    for name, needed in BUILT_WITH.items():
+        if (found := weights.built_with.get(name, needed)) != needed:
+            raise InputError(f"{weights.path} is another variant of DiMP: its {name} is {found!r}, not {needed!r}")
+
+
 class Dimp(OnlineModel):
     build = Network
     views = (
@@ -47,13 +54,11 @@ class Dimp(OnlineModel):
     trains_in_doubt = trusts_first_box = False
 
     def __init__(self, weights: Weights, runtime: Runtime) -> None:
-        for name, needed in BUILT_WITH.items():
-            if (found := weights.built_with.get(name, needed)) != needed:
-                raise InputError(f"{weights.path} is another variant of DiMP: its {name} is {found!r}, not {needed!r}")
+        check_variant(weights)
         super().__init__(weights, runtime)
 
     def _compile_training(self, runtime: Runtime, network: Network) -> None:
-        optimiser = Optimiser(network.classifier.filter_optimizer)
+        optimiser = deepcopy(network.classifier.filter_optimizer)  # to stay float32
         example = *self._blank_samples(SLOTS, CHANNELS), self._zeros(TAPS**2, CHANNELS)
         self._descend = runtime.compile(optimiser.descend, example, to_host=False, reduced=False)
         example = self._zeros(CELLS, CELLS, CHANNELS), np.ones(4, np.float32)

@@ -2,30 +2,16 @@
 
 from __future__ import annotations
 
-import torch
 from torch import Tensor, nn
 from torchvision.models import resnet50
 
 from tracker_ros.layers.correlation import CELLS, TAPS
 from tracker_ros.layers.iou_head import COARSE_STRIDE, convolve
-from tracker_ros.layers.pooling import PrecisePooling
+from tracker_ros.layers.pooling import pool
+from tracker_ros.trackers.dimp.optimiser import Optimiser
 from tracker_ros.trackers.online.network import OnlineNetwork, mean_square
 
 CHANNELS = 512
-KNOTS, KNOT_SPACING_CELLS = 100, 0.1
-
-
-def _table() -> nn.Conv2d:
-    """A function of the distance to the target, by its values at the knots."""
-    return nn.Conv2d(KNOTS, 1, 1, bias=False)
-
-
-class OptimiserSettings(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.log_step_length, self.filter_reg = nn.Parameter(torch.zeros(1)), nn.Parameter(torch.zeros(1))
-        self.label_map_predictor, self.spatial_weight_predictor = _table(), _table()
-        self.target_mask_predictor = nn.Sequential(_table())
 
 
 class ModelPredictor(nn.Module):
@@ -33,7 +19,7 @@ class ModelPredictor(nn.Module):
         super().__init__()
         self.feature_extractor = nn.Sequential(nn.Conv2d(1024, CHANNELS, 3, padding=1, bias=False))
         self.filter_initializer = nn.ModuleDict({"filter_conv": nn.Conv2d(CHANNELS, CHANNELS, 3, padding=1)})
-        self.filter_optimizer = OptimiserSettings()
+        self.filter_optimizer = Optimiser()
 
 
 class Network(OnlineNetwork):
@@ -52,4 +38,4 @@ class Network(OnlineNetwork):
         """Return the filter (B, 16, C) that one sample suggests, with the target in box (B, 4)."""
         convolution = self.classifier.filter_initializer["filter_conv"]
         maps = convolve(features.to(self.feature_extractor.gain.dtype), convolution)
-        return PrecisePooling(maps, TAPS, COARSE_STRIDE)(box[:, None]).flatten(1, 3)
+        return pool(maps, box[:, None], TAPS, COARSE_STRIDE).flatten(1, 3).float()

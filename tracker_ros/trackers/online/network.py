@@ -26,12 +26,12 @@ class OnlineNetwork(nn.Module, ABC):
         self.feature_extractor = trunk.Trunk(resnet)
         last = resnet.fc.in_features
         self.bb_regressor = IouHead(last // 4, last // 2)
+        self.correlation = Correlation()
 
     def fold(self) -> None:
         """Make it ready to run, once the weights are in."""
         self.feature_extractor.fold()
         fold_batch_norms(self.bb_regressor)
-        self.correlation = Correlation()
         self.to(memory_format=torch.channels_last)
 
     @abstractmethod

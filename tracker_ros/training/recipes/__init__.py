@@ -15,11 +15,12 @@ RECIPES = {
     "swintrack-t": "swintrack:SwinTrackRecipe",
     "swintrack-b": "swintrack:SwinTrackRecipe",
     "hift": "hift:HiFTRecipe",
+    "cttrack-t": "cttrack:CTTrackRecipe",
     "cttrack-b": "cttrack:CTTrackRecipe",
     "cttrack-l": "cttrack:CTTrackRecipe",
     "atom": "atom:AtomRecipe",
     "dimp": "dimp:DimpRecipe",
-    "alt": "dimp:DimpRecipe",
+    "alt": "dimp:AltRecipe",
 }
 
 
