@@ -57,6 +57,11 @@ class LoadSettings(Settings):
         "fast: float16 on a GPU, int8 on a CPU. float: the same runtimes in float32. exact: eager PyTorch in float32.",
         choices=("fast", "float", "exact"),
     )
+    provider: str = setting(
+        "auto",
+        "cuda or tensorrt: run on that provider of ONNX Runtime. auto: CUDA graphs on a GPU, ONNX Runtime on a CPU.",
+        choices=("auto", "cuda", "tensorrt"),
+    )
     threads: int = setting(0, "CPU threads for the network. 0 takes one per core, up to 4.", 0, 256)
     max_targets: int = setting(16, "More targets than this are refused.", 1, 256)
 

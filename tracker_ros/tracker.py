@@ -22,7 +22,7 @@ from tracker_ros.settings import LoadSettings, MotionSettings
 from tracker_ros.track import Track
 from tracker_ros.trajectory import Waypoint
 from tracker_ros.weights.calibration import Calibration
-from tracker_ros.weights.files import Weights, load_weights
+from tracker_ros.weights.files import Weights, load_weights, recorded_tracker
 
 FEWEST_REGIONS, MOST_REGIONS = 2, 15  # searched in one frame, whatever the budget
 
@@ -41,11 +41,18 @@ class Tracker:
         settings: MotionSettings | None = None,
         **load: Any,
     ) -> None:
-        """Load and warm up a tracker. `load` takes the other fields of `LoadSettings`."""
+        """Load and warm up a tracker. `load` takes the other fields of `LoadSettings`.
+
+        With `weights`, `auto` is the tracker that the file names.
+        """
+        if name == "auto" and weights:
+            name = (weights.tracker if isinstance(weights, Weights) else recorded_tracker(weights)) or name
         self.name = trackers.resolve(name)
         self.load = LoadSettings(**load)
+        if self.load.provider != "auto":
+            trackers.require_onnx(self.name)
         self.settings = settings or MotionSettings()
-        self.runtime = Runtime(self.load.device, self.load.precision, self.load.threads)
+        self.runtime = Runtime(self.load.device, self.load.precision, self.load.threads, provider=self.load.provider)
         if not isinstance(weights, Weights):
             weights = load_weights(self.name, os.fspath(weights or ""))
         self.weights_path, self.weights_sha256 = weights.path, weights.sha256

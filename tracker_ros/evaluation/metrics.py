@@ -34,6 +34,7 @@ def overlaps(run: Run) -> np.ndarray:
 
 def tally(run: Run) -> Tally:
     """Reduce a run to what its figures need."""
+    run = run.known()
     overlap, present = overlaps(run), run.clip.present
     boxes, truth = run.boxes[present], run.clip.truth[present]
     offset = (

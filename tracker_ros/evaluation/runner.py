@@ -39,6 +39,12 @@ class Run:
     raw_scores: np.ndarray
     seconds: np.ndarray  # spent on each frame; NaN where it was dropped
 
+    def known(self) -> Run:
+        """Return the run without the frames whose label is doubtful."""
+        kept = np.flatnonzero(self.clip.known)
+        rows = (each[kept] for each in (self.boxes, self.tracking, self.scores, self.raw_scores, self.seconds))
+        return Run(self.clip.select(kept.tolist()), self.size, *rows)
+
 
 def passes(clip: Clip, starts: int = 1, reverse: bool = False, every: int = 1) -> list[Clip]:
     """Return the ways to play a clip, each beginning on a frame that shows the target.

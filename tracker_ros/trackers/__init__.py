@@ -17,6 +17,7 @@ TRACKERS = {
     "swintrack-t": "swintrack.model:SwinTrack",
     "swintrack-b": "swintrack.model:SwinTrack",
     "hift": "hift.model:HiFT",
+    "cttrack-t": "cttrack.model:CTTrack",
     "cttrack-b": "cttrack.model:CTTrack",
     "cttrack-l": "cttrack.model:CTTrack",
     "atom": "atom.model:Atom",
@@ -25,6 +26,7 @@ TRACKERS = {
     "sam2": "sam2.model:Sam2",
 }
 AUTO = "kestrel-tiny"
+WITHOUT_ONNX = ("atom", "dimp", "alt", "sam2")  # they optimise, or grow a memory, as they track
 
 
 def resolve(name: str) -> str:
@@ -32,6 +34,13 @@ def resolve(name: str) -> str:
     if name != "auto" and name not in TRACKERS:
         raise InputError(f"there is no tracker {name!r}; choose auto, {', '.join(TRACKERS)}")
     return AUTO if name == "auto" else name
+
+
+def require_onnx(name: str) -> None:
+    """Raise InputError unless all of a tracker's steps can be written as ONNX."""
+    if name in WITHOUT_ONNX:
+        others = ", ".join(other for other in TRACKERS if other not in WITHOUT_ONNX)
+        raise InputError(f"{name} learns online, so it has no ONNX form; export and provider take {others}")
 
 
 def model_class(name: str) -> type[Model[Any]]:
