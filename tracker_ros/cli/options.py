@@ -43,7 +43,12 @@ def add_tracker_options(parser: argparse.ArgumentParser, several: bool = False) 
         group.add_argument("--baseline-weights", type=Path, metavar="FOLDER", help=text)
     else:
         group.add_argument("--tracker", default="auto", metavar="NAME", help=f"One of {names}.")
-    for declared in (*fields(LoadSettings), *fields(MotionSettings)):
+    add_settings(group, LoadSettings, MotionSettings)
+
+
+def add_settings(group: argparse._ActionsContainer, *classes: type[Settings]) -> None:
+    """Add an option for each setting of these classes."""
+    for declared in (each for kind in classes for each in fields(kind)):
         flag, default = f"--{declared.name.replace('_', '-')}", declared.default
         text = declared.metadata["help"].replace("%", "%%")
         if isinstance(default, bool):

@@ -8,12 +8,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from tracker_ros.data.box_files import read_boxes, read_text
 from tracker_ros.data.clip import Clip, read_files, read_video
+from tracker_ros.data.labelled import is_labelled, read_labelled
+from tracker_ros.data.labelled import is_labelled, read_labelled
 from tracker_ros.data.video import DEFAULT_FPS, IMAGE_SUFFIXES, Video, list_files, natural_order
 from tracker_ros.errors import InputError
 
@@ -49,14 +52,15 @@ UAV123_SKIPPED = {
 Found = Iterator[tuple[str, "partial[Clip]"]]  # a name, and how to load that clip
 
 
-def find_clips(folder: str | Path, patterns: Sequence[str] = ()) -> list[Clip]:
+def find_clips(folder: str | Path, patterns: Sequence[str] = (), strict: bool = False) -> list[Clip]:
     """Return the clips in or below a folder, sorted by name. `patterns` such as "car*" keep some of them.
 
-    Raises InputError when there is none, or when one is malformed.
+    Raises InputError when there is none, or when one is malformed. With `strict`, also for a folder that would be
+    passed over though it looks like a clip: one that is empty, or holds numbered pictures but no boxes.
     """
     if not Path(folder).is_dir():
         raise InputError(f"{folder} is not a folder")
-    found = sorted(_search(Path(os.path.abspath(folder)), DEPTH), key=lambda entry: natural_order(entry[0]))
+    found = sorted(_search(Path(os.path.abspath(folder)), DEPTH, strict), key=lambda entry: natural_order(entry[0]))
     if not found:
         raise InputError(
             f"{folder} holds no clips: expected NAME.mp4 or a folder NAME of images beside NAME.txt, "
@@ -72,7 +76,7 @@ def find_clips(folder: str | Path, patterns: Sequence[str] = ()) -> list[Clip]:
     return [load(name) for name, load in found]
 
 
-def _search(folder: Path, depth: int) -> Found:
+def _search(folder: Path, depth: int, strict: bool) -> Found:
     if (folder / "data_seq").is_dir() and (folder / "anno").is_dir():
         # UAV20L has the same videos and some of the same names, so it is read only when asked for.
         for name in ("UAV123", "UAV123_10fps"):
@@ -80,6 +84,10 @@ def _search(folder: Path, depth: int) -> Found:
                 yield from _uav123(folder / "anno" / name)
     elif folder.parent.name == "anno" and (folder.parents[1] / "data_seq").is_dir():
         yield from _uav123(folder)
+    elif is_labelled(folder):
+        yield folder.name, partial(read_labelled, folder)
+    elif is_labelled(folder):
+        yield folder.name, partial(read_labelled, folder)
     elif (folder / "groundtruth.txt").is_file():
         yield folder.name, partial(_got10k_or_lasot, folder)
     elif targets := sorted(folder.glob("groundtruth_rect*.txt")):
@@ -87,10 +95,15 @@ def _search(folder: Path, depth: int) -> Found:
         for number, path in enumerate(targets, 1):
             yield (f"{folder.name}.{number}" if len(targets) > 1 else folder.name), partial(_otb, path)
     else:
-        for path in sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX"))):
+        paths = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+        if strict and not paths:
+            raise InputError(f"the folder {folder} is empty")
+        if strict and any(path.stem.isdecimal() and path.suffix.lower() in IMAGE_SUFFIXES for path in paths):
+            raise InputError(f"{folder} holds frames, but their boxes are missing")
+        for path in paths:
             if path.is_dir() and not _box_files(folder, path.name):
                 if depth:
-                    yield from _search(path, depth - 1)
+                    yield from _search(path, depth - 1, strict)
             elif path.is_dir() or path.suffix.lower() in VIDEO_SUFFIXES:
                 name = path.name if path.is_dir() else path.stem
                 yield name, partial(_paired, path)
@@ -173,6 +186,12 @@ def _images(folder: Path) -> list[Path]:
 def _from_images(
     name: str, images: list[Path], truth: np.ndarray, path: Path, origin: int = 0, fps: float = DEFAULT_FPS
 ) -> Clip:
+    if len(images) < len(truth) and all(image.stem.isdecimal() for image in images):
+        for before, after in pairwise(images):
+            # Only if the gaps explain the boxes: footage may be numbered in steps.
+            if int(after.stem) > int(before.stem) + 1 and int(images[-1].stem) - int(images[0].stem) < len(truth):
+                missing = before.with_stem(str(int(before.stem) + 1).zfill(len(before.stem)))
+                raise InputError(f"{path} has {len(truth)} boxes for {len(images)} frames: {missing} is missing")
     truth = _fitted(truth, len(images), path)
     return Clip(name, truth - (origin, origin, 0, 0), fps, partial(read_files, images), origin)
 

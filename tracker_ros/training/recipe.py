@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from torch import Tensor, nn
 
+from tracker_ros.errors import InputError
 from tracker_ros.settings import Settings
 from tracker_ros.training.samples import Batch, Sampling
 from tracker_ros.weights.files import Weights
@@ -35,7 +36,8 @@ class Recipe(nn.Module, ABC):
     Options: ClassVar[type[Settings]] = Settings  # what `--set NAME=VALUE` may change
 
     stages: Sequence[Stage]
-    backbone: str = ""  # timm's name of the weights to start from; empty if there are none
+    backbone: str = ""  # timm's name of the weights to start from, or torchvision/NAME; empty if there are none
+    teacher: str = ""  # the tracker whose weights go to `load_teacher`, unless the user chooses others
     batch: int = 64  # samples per step on a GPU. With another number, the rates follow its square root.
     cpu_batch: int = 8
     optimiser: Literal["adamw", "sgd"] = "adamw"  # SGD has a momentum of 0.9
@@ -52,6 +54,10 @@ class Recipe(nn.Module, ABC):
     def load_backbone(self, tensors: dict[str, Tensor]) -> None:
         """Take the `state_dict` of the timm model that `backbone` names."""
         raise NotImplementedError
+
+    def load_teacher(self, weights: Weights) -> None:
+        """Take a trained network to learn from, besides the labels."""
+        raise InputError(f"the recipe of {self.tracker} takes no teacher")
 
     @abstractmethod
     def begin(self, stage: str) -> list[Group]:

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from torch import Tensor
 
-# What lies outside the picture: ImageNet's mean colour, the picture's own, or its edge repeated.
-Padding = Literal["imagenet", "mean", "edge"]
+# What lies outside the picture: ImageNet's mean colour, the picture's own, black, or its edge repeated.
+Padding = Literal["imagenet", "mean", "black", "edge"]
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Sampling:
     mirrored: float = 0.5
     grey: float = 0.05
     lighting: float = 1.0  # factor on the changes of brightness, contrast and colour in each crop
+    parts: float = 0.0  # share of large objects in stills of which only a piece is the target
     degraded: float = 0.0  # share with low resolution or sensor noise
     # For search crops alone:
     blurred: float = 0.0  # share with motion blur

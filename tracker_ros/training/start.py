@@ -1,0 +1,72 @@
+"""The weights that a run starts from, and those of its teacher."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from tracker_ros.errors import InputError
+from tracker_ros.settings import Settings
+from tracker_ros.trackers import TRACKERS
+from tracker_ros.training.recipe import Recipe
+from tracker_ros.training.recipes import recipe_class
+from tracker_ros.weights.catalogue import catalogue
+from tracker_ros.weights.files import Weights, load_weights, recorded_tracker
+
+TORCHVISION = "torchvision/"
+
+
+class Start(NamedTuple):
+    recipe: Recipe
+    weights: Weights | None  # those it was built from
+    record: dict[str, Any]  # where it and its teacher come from, with no path
+
+
+def build(tracker: str, options: Settings, start: str, teacher: str, seed: int) -> Start:
+    """Build a recipe. Raise InputError if weights are missing or do not fit.
+
+    start: a weight file, "backbone", "random", or "auto" for the tracker's installed weights or else its backbone.
+    teacher: a weight file, a tracker's name, "none", or "auto" for the recipe's choice.
+    """
+    if start == "auto":
+        start = "" if os.path.lexists(catalogue()[tracker].path) else "backbone"
+    weights = None if start in ("backbone", "random") else load_weights(tracker, start)
+    torch.manual_seed(seed)
+    recipe = recipe_class(tracker)(tracker, options, weights)
+    record: dict[str, Any] = {"start": _described(weights) if weights else {"name": "random"}}
+    if teacher == "auto":
+        teacher = recipe.teacher or "none"
+    if teacher != "none":
+        name, file = (teacher, "") if teacher in TRACKERS else (recorded_tracker(teacher), teacher)
+        taught = load_weights(name if name in TRACKERS else "kestrel", file)
+        recipe.load_teacher(taught)
+        record["teacher"] = _described(taught)
+    if start == "backbone" and recipe.backbone:
+        recipe.load_backbone(_pretrained(recipe.backbone))
+        record["start"] = {"name": recipe.backbone}
+    return Start(recipe, weights, record)
+
+
+def _described(weights: Weights) -> dict[str, Any]:
+    """Weights carry the terms of all data that went into them, so their own record is kept."""
+    return {"name": weights.path.name, "sha256": weights.sha256} | (
+        {"training": weights.training} if weights.training else {}
+    )
+
+
+def _pretrained(name: str) -> dict[str, Tensor]:
+    import timm
+    import torchvision
+
+    try:
+        if name.startswith(TORCHVISION):
+            model = torchvision.models.get_model(name.removeprefix(TORCHVISION), weights="DEFAULT")
+        else:
+            model = timm.create_model(name, pretrained=True)
+    except Exception as error:  # the hub's clients raise errors of many kinds
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"cannot get the backbone {name} ({cause}); start from a weight file or from random") from None
+    return dict(model.state_dict())
