@@ -16,7 +16,6 @@ import numpy as np
 from tracker_ros.data.box_files import read_boxes, read_text
 from tracker_ros.data.clip import Clip, read_files, read_video
 from tracker_ros.data.labelled import is_labelled, read_labelled
-from tracker_ros.data.labelled import is_labelled, read_labelled
 from tracker_ros.data.video import DEFAULT_FPS, IMAGE_SUFFIXES, Video, list_files, natural_order
 from tracker_ros.errors import InputError
 
@@ -84,8 +83,6 @@ def _search(folder: Path, depth: int, strict: bool) -> Found:
                 yield from _uav123(folder / "anno" / name)
     elif folder.parent.name == "anno" and (folder.parents[1] / "data_seq").is_dir():
         yield from _uav123(folder)
-    elif is_labelled(folder):
-        yield folder.name, partial(read_labelled, folder)
     elif is_labelled(folder):
         yield folder.name, partial(read_labelled, folder)
     elif (folder / "groundtruth.txt").is_file():
