@@ -15,6 +15,7 @@ from tracker_ros.layers.folding import load_network, stored_shapes
 from tracker_ros.runtime import Runtime
 from tracker_ros.trackers.contract import Query, Sighting
 from tracker_ros.trackers.cttrack import model as cttrack
+from tracker_ros.trackers.cttrack.decoder import MaskedDecoder, pooled_tokens, target_square
 from tracker_ros.trackers.cttrack.model import CTTrack
 from tracker_ros.trackers.cttrack.network import BASE, Network, Variant
 from tracker_ros.trackers.seeded import seeded_weights
@@ -38,6 +39,10 @@ def small(monkeypatch):
     return lambda **changes: seeded_weights("cttrack-b", stored_shapes(lambda: Network(variant._replace(**changes))))
 
 
+def golden_crops(name, count=1, side=128):
+    return reference.as_pixels(reference.uniform(name, (count, 3, side, side)))
+
+
 def exact(weights):
     return CTTrack(weights, Runtime("cpu", "exact"))
 
@@ -55,8 +60,7 @@ def test_keys_are_the_authors(size):
 def test_network_reproduces_the_authors_outputs(weights):
     golden, network = reference.golden("cttrack_b"), load_network(lambda: Network(BASE), weights).fold()
     parts = reference.outputs_of(network, tokens="backbone", head="box_head.conv1_tl")
-    cache = network.encode(*reference.as_pixels(reference.uniform("template", (2, 3, 128, 128))).split(1))
-    search = reference.as_pixels(reference.uniform("search", (1, 3, 320, 320)))
+    cache, search = network.encode(*golden_crops("template", 2).split(1)), golden_crops("search", side=320)
     [logits] = network.search(search, cache)
     ours = (golden["token_rows"] == 0) | (golden["token_rows"] > 128)  # the templates' tokens are not kept
     rows = np.maximum(golden["token_rows"][ours] - 128, 0)
@@ -65,6 +69,19 @@ def test_network_reproduces_the_authors_outputs(weights):
     assert_allclose(logits, np.append(golden["corner_logits"], golden["score_logit"]), atol=1e-3)
     gated = golden["gated_corner_logits"].ravel()
     assert_allclose(network.gated_search(search, cache)[0, :-1], gated, atol=1e-4 * np.abs(gated).max())
+
+
+def test_masked_decoder_reproduces_the_authors_losses(weights, monkeypatch):
+    backbone, decoder = load_network(lambda: Network(BASE), weights).backbone, MaskedDecoder(768, 512, 8)
+    parts = torch.nn.ModuleDict({"decoder": decoder}).requires_grad_(False)
+    parts.load_state_dict(seeded_weights("cttrack-b", stored_shapes(lambda: parts)).tensors)
+    cache, templates = backbone.encode(*golden_crops("template", 2).split(1))
+    cells = backbone(golden_crops("search", side=320), cache)[:, 1:]
+    pooled = pooled_tokens(cells, 20, target_square(torch.tensor([[0.4, 0.35, 0.62, 0.53]])))
+    tokens = torch.cat([*backbone.norm(templates).chunk(2, 1), pooled])
+    monkeypatch.setattr(torch, "rand", lambda shape, device: reference.uniform("mask", (1, 64), 0, 1).expand(shape))
+    errors = decoder(tokens, torch.cat([golden_crops("template", 2), golden_crops("target")]))
+    assert_allclose(errors, reference.golden("cttrack_b")["decoder_losses"], atol=1e-4)
 
 
 def test_loop_reproduces_the_authors_tracks(weights, monkeypatch):

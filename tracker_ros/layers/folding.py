@@ -39,6 +39,22 @@ def fold_batch_norms(network: nn.Module) -> None:
                 layers[index - 1], layers[index] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
 
 
+def normalised(crops: Tensor) -> Tensor:
+    """Turn (..., 3) BGR in 0..255 into RGB as ImageNet's networks take it."""
+    colours = zip(reversed(crops.unbind(-1)), MEAN, STD, strict=True)
+    return torch.stack([(levels / 255 - mean) / std for levels, mean, std in colours], -1)
+
+
+class PatchConvolution(nn.Conv2d):
+    """What `PatchEmbedding` is made from, for training. It takes and returns the same."""
+
+    def __init__(self, width: int, patch: int) -> None:
+        super().__init__(3, width, patch, patch)
+
+    def forward(self, crops: Tensor) -> Tensor:
+        return super().forward(normalised(crops).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+
 class PatchEmbedding(nn.Module):
     """A patch convolution on ImageNet-normalised RGB, as one matrix product on a crop as a frame hands it out."""
 

@@ -19,13 +19,21 @@ from tracker_ros.layers.crops import square_crop
 from tracker_ros.layers.folding import load_network, stored_shapes
 from tracker_ros.runtime import Runtime
 from tracker_ros.trackers.contract import Candidates, Loop, Model, Query, Sighting
-from tracker_ros.trackers.cttrack.network import BASE, LARGE, PATCH, TEMPLATE_PX, Network, Variant
+from tracker_ros.trackers.cttrack.network import (
+    BASE,
+    LARGE,
+    PATCH,
+    TEMPLATE_CONTEXT,
+    TEMPLATE_PX,
+    TINY,
+    Network,
+    Variant,
+)
 from tracker_ros.weights.files import Weights
 
-VARIANTS = {"cttrack-b": BASE, "cttrack-l": LARGE}
+VARIANTS = {"cttrack-t": TINY, "cttrack-b": BASE, "cttrack-l": LARGE}
 TRAINING_ONLY = ("decoder.*", "cross_decoder.*")
 EARLY_GRID = 24  # the authors' L first had a search region of 384 pixels
-TEMPLATE_CONTEXT = 2.0
 REFRESH_FRAMES, REFRESH_SCORE = 45, 0.9  # the authors' for UAV123, which runs at 30 Hz
 _log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""CTTrack's network, under the key names of the authors' checkpoints. Call `fold` before running it.
+"""CTTrack's network, under the key names of the authors' checkpoints. It trains as it is, and flies after `fold`.
 
 The two templates see only each other, so their keys and values are computed once and the search tokens read them.
 """
@@ -13,9 +13,10 @@ import torch.nn.functional as F
 from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
-from tracker_ros.layers.folding import PatchEmbedding, fold_batch_norms
+from tracker_ros.layers.folding import PatchConvolution, PatchEmbedding, fold_batch_norms
 
 PATCH, HEAD_WIDTH, TEMPLATE_PX = 16, 64, 128
+TEMPLATE_GRID, TEMPLATE_CONTEXT = TEMPLATE_PX // PATCH, 2.0
 CORNER_WIDTHS = 384, 192, 96, 48
 CORNERS = "tl", "br"
 
@@ -27,7 +28,7 @@ class Variant(NamedTuple):
     score_head: bool = True
 
 
-BASE, LARGE = Variant(768, 12), Variant(1024, 24)
+TINY, BASE, LARGE = Variant(192, 12), Variant(768, 12), Variant(1024, 24)
 
 
 def _attend(block: Block, tokens: Tensor, *cached: Tensor) -> tuple[Tensor, Tensor]:
@@ -44,10 +45,10 @@ class Backbone(nn.Module):
     def __init__(self, variant: Variant) -> None:
         super().__init__()
         width, norm = variant.width, partial(nn.LayerNorm, eps=1e-6)
-        self.patch_embed = nn.ModuleDict({"proj": nn.Conv2d(3, width, PATCH, PATCH)})
+        self.patch_embed = nn.ModuleDict({"proj": PatchConvolution(width, PATCH)})
         self.cls_token = nn.Parameter(torch.zeros(1, 1, width))
         # The first row is the class token's.
-        self.template_pos_embed = nn.Parameter(torch.zeros(1, 1 + (TEMPLATE_PX // PATCH) ** 2, width))
+        self.template_pos_embed = nn.Parameter(torch.zeros(1, 1 + TEMPLATE_GRID**2, width))
         self.search_pos_embed = nn.Parameter(torch.zeros(1, variant.grid**2, width))
         self.blocks = nn.ModuleList(
             Block(width, width // HEAD_WIDTH, qkv_bias=True, norm_layer=norm) for _ in range(variant.depth)
@@ -57,13 +58,14 @@ class Backbone(nn.Module):
     def embed(self, crops: Tensor) -> Tensor:
         return self.patch_embed["proj"](crops).flatten(1, 2)
 
-    def encode(self, first: Tensor, recent: Tensor) -> Tensor:
+    def encode(self, first: Tensor, recent: Tensor) -> tuple[Tensor, Tensor]:
+        """Return every block's keys and values, and the last one's tokens, which are yet to be normalised."""
         tokens = torch.cat([self.embed(crops) + self.template_pos_embed[:, 1:] for crops in (first, recent)], 1)
         cache = []
         for block in self.blocks:
             tokens, own = _attend(block, tokens)
             cache.append(own)
-        return torch.stack(cache, 1)
+        return torch.stack(cache, 1), tokens
 
     def forward(self, crops: Tensor, cache: Tensor) -> Tensor:
         """Return (B, 1 + cells, C): the class token, then the search region's."""
@@ -127,18 +129,19 @@ class Network(nn.Module):
 
     def encode(self, first: Tensor, recent: Tensor) -> Tensor:
         """Return both templates' keys and values, (B, depth, 128, 2C)."""
-        return self.backbone.encode(first, recent)
+        return self.backbone.encode(first, recent)[0]
 
     def search(self, crops: Tensor, cache: Tensor) -> Tensor:
         """Return (B, 2 * cells + 1): both corners' logits, then the score's if there is a score head."""
-        tokens = self.backbone(crops, cache)
-        return self._heads(tokens[:, 0], tokens[:, 1:])
+        return self.heads(self.backbone(crops, cache), gated=False)
 
     def gated_search(self, crops: Tensor, cache: Tensor) -> Tensor:
         """Search as the authors' training network does: each token is scaled by its product with the class token."""
-        tokens = self.backbone(crops, cache)
-        return self._heads(tokens[:, 0], tokens[:, 1:] * (tokens[:, 1:] @ tokens[:, :1].transpose(1, 2)))
+        return self.heads(self.backbone(crops, cache), gated=True)
 
-    def _heads(self, summary: Tensor, cells: Tensor) -> Tensor:
+    def heads(self, tokens: Tensor, gated: bool) -> Tensor:
+        summary, cells = tokens[:, 0], tokens[:, 1:]
+        if gated:
+            cells = cells * (cells @ summary[..., None])
         logits: Tensor = self.box_head(cells.reshape(cells.shape[0], self.grid, self.grid, -1).permute(0, 3, 1, 2))
         return (torch.cat([logits, self.score_head(summary)], 1) if self.score_head else logits).float()

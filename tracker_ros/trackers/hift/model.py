@@ -17,12 +17,11 @@ from tracker_ros.layers.crops import mean_colour, square_crop
 from tracker_ros.layers.folding import load_network, stored_shapes
 from tracker_ros.runtime import Runtime
 from tracker_ros.trackers.contract import Candidates, Loop, Model, Query
-from tracker_ros.trackers.hift.network import GRID, SEARCH_PX, TEMPLATE_PX, Network
+from tracker_ros.trackers.hift.network import FULL_REACH_PX, GRID, SEARCH_PX, STRIDE_PX, TEMPLATE_PX, Network
 from tracker_ros.weights.files import Weights
 
 UNUSED = ("*.eles.*",)  # layers that the authors added later and never run
-FULL_REACH_PX = 143
-_AXIS = 16.0 * (np.arange(GRID) - GRID // 2)
+_AXIS = STRIDE_PX * (np.arange(GRID) - GRID // 2)
 CELL_OFFSETS = np.stack(np.meshgrid(_AXIS, _AXIS)).reshape(2, -1)  # x y from the crop's centre, in its pixels
 
 

@@ -1,4 +1,4 @@
-"""HiFT's network, under the key names of the authors' checkpoint. Call `fold` before running it.
+"""HiFT's network, under the key names of the authors' checkpoint. It trains as it is, and flies after `fold`.
 
 Tokens are (121, B, C), row by row. With the batch axis first, PyTorch's attention takes a path that ONNX lacks.
 """
@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from tracker_ros.layers.folding import fold_batch_norms
 
 TEMPLATE_PX, SEARCH_PX, GRID = 127, 287, 11
+STRIDE_PX = 16  # between cells, of which the middle one lies on the crop's centre
+FULL_REACH_PX = 143  # a box's sides are given as tanh(distance from the cell / this)
 WIDTH, HEADS, HIDDEN = 192, 6, 2048
 # A correlation sums up to 100 products of features, which could overflow float16. So templates are divided by this,
 # and the next layer's weights multiplied.
@@ -80,7 +82,8 @@ class Transformer(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.encoder = nn.ModuleDict({"layers": nn.Sequential(EncoderLayer()), "norm": nn.LayerNorm(WIDTH)})
-        self.decoder = nn.TransformerDecoder(nn.TransformerDecoderLayer(WIDTH, HEADS, HIDDEN), 2, nn.LayerNorm(WIDTH))
+        layer = nn.TransformerDecoderLayer(WIDTH, HEADS, HIDDEN, dropout=0)
+        self.decoder = nn.TransformerDecoder(layer, 2, nn.LayerNorm(WIDTH))
 
     def forward(self, third: Tensor, fourth: Tensor, fifth: Tensor) -> Tensor:
         memory = self.encoder["norm"](self.encoder.get_submodule("layers.0")(third, fourth))
@@ -104,7 +107,7 @@ def _tower() -> list[nn.Module]:
 
 
 class Grader(nn.Module):
-    position: Tensor
+    folded_position: Tensor | None
 
     def __init__(self) -> None:
         super().__init__()
@@ -113,16 +116,23 @@ class Grader(nn.Module):
         self.transformer = Transformer()
         self.convloc, self.convcls = nn.Sequential(*_tower(), _output(4)), nn.Sequential(*_tower())
         self.cls1, self.cls2 = _output(2), _output(1)
+        self.register_buffer("folded_position", None, persistent=False)
+
+    def position(self) -> Tensor:
+        if self.folded_position is not None:
+            return self.folded_position
+        columns, rows = torch.broadcast_tensors(self.col_embed.weight[None, :GRID], self.row_embed.weight[:GRID, None])
+        return torch.cat([columns, rows], -1).view(-1, 1, WIDTH)
 
     def fold(self) -> None:
-        columns, rows = torch.broadcast_tensors(self.col_embed.weight[None, :GRID], self.row_embed.weight[:GRID, None])
-        self.register_buffer("position", torch.cat([columns, rows], -1).view(-1, 1, WIDTH), persistent=False)
+        self.folded_position = self.position()
         for shrink in (self.conv1, self.conv2, self.conv3):
             shrink[0].weight = nn.Parameter(shrink.get_parameter("0.weight") * HEADROOM, requires_grad=False)
 
     def forward(self, third: Tensor, fourth: Tensor, fifth: Tensor) -> Tensor:
         """Take the three correlations. Return (B, 7, GRID, GRID): loc, cls1 and cls2."""
-        third, fourth = _tokens(self.conv1(third)) + self.position, _tokens(self.conv3(fourth)) + self.position
+        position = self.position()
+        third, fourth = _tokens(self.conv1(third)) + position, _tokens(self.conv3(fourth)) + position
         tokens = self.transformer(third, fourth, _tokens(self.conv2(fifth)))
         maps = tokens.permute(1, 2, 0).reshape(-1, WIDTH, GRID, GRID)
         classes = self.convcls(maps)
@@ -150,7 +160,7 @@ class Network(nn.Module):
         return [grader.conv1, grader.conv2, grader.conv3, grader.convloc[-1], grader.cls1, grader.cls2]
 
     def encode(self, crops: Tensor) -> tuple[Tensor, ...]:
-        """Return the template's three maps."""
+        """Return the template's three maps. Before `fold`, `search` takes the backbone's own in their place."""
         return tuple((maps / HEADROOM).contiguous() for maps in self.backbone(crops))
 
     def search(self, crops: Tensor, *template: Tensor) -> Tensor:

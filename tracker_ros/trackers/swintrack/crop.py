@@ -10,13 +10,15 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
+from torch import Tensor
 
 from tracker_ros.box import Box
 from tracker_ros.frame import Frame
 from tracker_ros.trackers.swintrack.network import PAST_BOXES
 from tracker_ros.trajectory import Trajectory
 
-PAST_STEP_S = 0.5  # the paper's 15 frames at 30 Hz, which it scales with the frame rate
+# The paper's step is 15 frames at 30 Hz, which it scales with the frame rate.
+PAST_AGES_S = tuple(0.5 * step for step in range(1, PAST_BOXES + 1))
 VALID_SCORE = 0.3  # the paper's threshold, under which a past box is unknown
 STAMP_ROUNDING_S = 1e-4
 
@@ -62,8 +64,13 @@ def _span(centre: float, scale: float, size: int, length: int) -> tuple[slice, i
 
 def past_rows(trajectory: Trajectory, time: float, window: Box, bins: int) -> NDArray[np.int64]:
     """Return (PAST_BOXES, 4) rows of the motion token's table: where in the window each past corner lies."""
-    past = [trajectory.at(time - PAST_STEP_S * age + STAMP_ROUNDING_S) for age in range(1, PAST_BOXES + 1)]
+    past = [trajectory.at(time - age + STAMP_ROUNDING_S) for age in PAST_AGES_S]
     places = (np.array([waypoint.box.corners for waypoint in past]) - window[:2] * 2) / window.w
-    trusted = np.array([waypoint.seen and waypoint.raw_score >= VALID_SCORE for waypoint in past])
-    known = trusted[:, None] & (places >= 0) & (places < 1)
-    return np.where(known, places * bins, bins).astype(np.int64) + (bins + 1) * np.arange(4)
+    places[[not (waypoint.seen and waypoint.raw_score >= VALID_SCORE) for waypoint in past]] = np.nan
+    return table_rows(torch.from_numpy(places), bins).numpy()
+
+
+def table_rows(places: Tensor, bins: int) -> Tensor:
+    """places: (..., 4) corners in 0..1 of the crop, or NaN. Those outside it are unknown too."""
+    binned = torch.where((places >= 0) & (places < 1), places * bins, bins).long()
+    return binned + torch.arange(0, 4 * (bins + 1), bins + 1, device=places.device)

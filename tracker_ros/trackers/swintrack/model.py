@@ -31,12 +31,12 @@ class Template(NamedTuple):
 
 
 def variant_of(weights: Weights) -> Variant:
-    """swintrack-b also takes the authors' B-224. The motion token is there if the weights have one."""
+    """swintrack-b also takes the authors' B-224. The weights tell whether there are a motion token and anchors."""
     variant = VARIANTS[weights.tracker]
     rows = weights.tensors.get("encoder.x_untied_pos_enc.pos.h_pos")
     if variant == B384 and rows is not None and rows.shape[:1] == (B224.grids[SEARCH],):
         variant = B224
-    return variant._replace(motion_token="motion.table.weight" in weights.tensors)
+    return variant._replace(motion_token="motion.table.weight" in weights.tensors, anchors="anchors" in weights.tensors)
 
 
 class SwinTrack(Model[Template]):

@@ -1,4 +1,4 @@
-"""SwinTrack's network, under the key names of the authors' checkpoints. Call `fold` before running it."""
+"""SwinTrack's network, under the key names of the authors' checkpoints. It trains as it is, and flies after `fold`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from timm.layers import Mlp
 from torch import Tensor, nn
 
-from tracker_ros.trackers.swintrack.backbone import Backbone, Bias, vit_block
+from tracker_ros.trackers.swintrack.backbone import TABLE, Backbone, Bias, look_up, vit_block
 
 HEADS, STRIDE = 8, 16
 TEMPLATE, SEARCH = 0, 1
@@ -22,6 +22,7 @@ class Variant(NamedTuple):
     encoder_layers: int
     window: int  # also the side of the template's grid, which is half that of the search region's
     motion_token: bool = False
+    anchors: bool = False  # a box for each cell, as logits, which the head only corrects
 
     @property
     def grids(self) -> tuple[int, int]:
@@ -57,7 +58,7 @@ class UntiedPositions(nn.Module):
 class Fusion(nn.Module):
     """Layers whose keys are [template; search], and the positional bias that they share."""
 
-    bias: Bias
+    ranks: Tensor
 
     def __init__(self, layers: list[nn.Module], variant: Variant, asking: tuple[int, ...]) -> None:
         """asking: the sources that have queries."""
@@ -67,15 +68,16 @@ class Fusion(nn.Module):
         self.x_untied_pos_enc = UntiedPositions(variant.width, self.grids[SEARCH], SEARCH in asking)
         offsets = sum((self.grids[source] + grid - 1) ** 2 for source in asking for grid in self.grids)
         table = nn.Parameter(torch.zeros(HEADS, offsets))
-        self.rpe_bias_table = nn.ParameterDict({"relative_position_bias_table": table})
+        self.rpe_bias_table = nn.ParameterDict({TABLE: table})
+        with torch.device("cpu"):  # no file holds these, so they are real even while the rest is only shapes
+            self.register_buffer("ranks", self._offset_ranks(), persistent=False)
 
     def positional_bias(self) -> Tensor:
         """Return (1, HEADS, queries, keys)."""
         sources = self.z_untied_pos_enc, self.x_untied_pos_enc
         queries = torch.cat([sources[at](sources[at].pos_q_linear) for at in self.asking], 2)
         keys = torch.cat([source(source.pos_k_linear) for source in sources], 2)
-        relative: Tensor = self.rpe_bias_table["relative_position_bias_table"][:, self._offset_ranks()]
-        return queries @ keys.mT * queries.shape[-1] ** -0.5 + relative
+        return queries @ keys.mT * queries.shape[-1] ** -0.5 + look_up(self.rpe_bias_table[TABLE], self.ranks)
 
     def _offset_ranks(self) -> Tensor:
         """Rank each pair's (row offset, column offset, query's source, key's source) among all that occur."""
@@ -131,22 +133,30 @@ class Network(nn.Module):
     def __init__(self, variant: Variant) -> None:
         super().__init__()
         self.variant, width = variant, variant.width
-        self.backbone = Backbone(width, variant.depths, variant.window)
+        self.backbone = Backbone(width, variant.depths, variant.window, variant.crop_sides)
         layers = [vit_block(width, HEADS) for _ in range(variant.encoder_layers)]
         self.encoder = Fusion(layers, variant, (TEMPLATE, SEARCH))
         self.decoder = Fusion([DecoderLayer(width)], variant, (SEARCH,))
         self.motion = MotionToken(width, variant.grids[SEARCH]) if variant.motion_token else None
         self.out_norm = nn.LayerNorm(width)
         self.head = nn.ModuleDict({"cls_mlp": Branch(width, 1), "reg_mlp": Branch(width, 4)})
+        self.anchors = nn.Parameter(torch.zeros(variant.grids[SEARCH] ** 2, 4)) if variant.anchors else None
+        self.folded = nn.ModuleList()
 
     def fold(self) -> Network:
         """Compute all that does not depend on the crops."""
-        self.backbone.fold(self.variant.crop_sides)
+        self.backbone.fold()
+        self.folded = self._biases()
+        return self
+
+    def _biases(self) -> nn.ModuleList:
+        """Return the encoder's and the decoder's."""
+        if self.folded:
+            return self.folded
         bias = self.decoder.positional_bias()
         if self.motion:
             bias = torch.cat([self.motion.bias[:, None, None].expand_as(bias[..., :1]), bias], -1)
-        self.encoder.bias, self.decoder.bias = Bias(self.encoder.positional_bias()), Bias(bias)
-        return self
+        return nn.ModuleList([Bias(self.encoder.positional_bias()), Bias(bias)])
 
     def delicate(self) -> list[nn.Module]:
         """The head, and the layers that cause over half of int8's error on ImageNet's Swin, through outliers."""
@@ -159,10 +169,15 @@ class Network(nn.Module):
 
     def search(self, crops: Tensor, template: Tensor, past: Tensor | None = None) -> Tensor:
         """Return (B, cells, 5): each cell's score, and its box as centre x y, w h in 0..1 of the crop."""
-        tokens, batch = torch.cat([template, self.backbone(crops, SEARCH)], 1), crops.shape[0]
+        return self.logits(crops, template, past).sigmoid()
+
+    def logits(self, crops: Tensor, template: Tensor, past: Tensor | None) -> Tensor:
+        tokens = torch.cat([template, self.backbone(crops, SEARCH)], 1)
+        encoder_bias, decoder_bias = (bias(crops.shape[0]) for bias in self._biases())
         for layer in self.encoder.layers:
-            tokens = layer(tokens, attn_mask=self.encoder.bias(batch))
+            tokens = layer(tokens, attn_mask=encoder_bias)
         everything = torch.cat([self.motion(past), tokens], 1) if self.motion else tokens
-        tokens = self.decoder.layers[0](tokens[:, template.shape[1] :], everything, self.decoder.bias(batch))
+        tokens = self.decoder.layers[0](tokens[:, template.shape[1] :], everything, decoder_bias)
         tokens = self.out_norm(tokens)
-        return torch.cat([self.head["cls_mlp"](tokens), self.head["reg_mlp"](tokens)], -1).float().sigmoid()
+        scores, boxes = (self.head[branch](tokens).float() for branch in ("cls_mlp", "reg_mlp"))
+        return torch.cat([scores, boxes if self.anchors is None else boxes + self.anchors], -1)
