@@ -8,16 +8,15 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Collection
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
+from onnxruntime.quantization import quantize_dynamic
 
 # A convolution of fewer channels reads the picture itself. It is cheap, and its errors would reach every later layer.
 FEWEST_CHANNELS = 16
@@ -26,8 +25,6 @@ _CONTRIB = "com.microsoft"
 
 def quantise(path: Path, keep_float: Collection[NDArray[Any]]) -> None:
     """Rewrite a model of fixed shapes in place, except for the layers whose weights are among `keep_float`."""
-    from onnxruntime.quantization import quantize_dynamic  # slow to import, and seldom needed
-
     kept = _nodes_using(onnx.load(path).graph, keep_float) if keep_float else []
     disabled = logging.root.manager.disable
     logging.disable(logging.WARNING)  # it advises, through the root logger, a pass that fixed shapes do not need
@@ -55,22 +52,16 @@ def _nodes_using(graph: onnx.GraphProto, weights: Collection[NDArray[Any]]) -> l
     return [node.name + "_MatMul" * (node.op_type == "Gemm") for node in graph.node if names.intersection(node.input)]
 
 
-@cache
-def overflows() -> bool:
-    """Whether this CPU's quickest kernels sum pairs of products in 16 bits, as on an x86 without VNNI."""
-    left, right = np.full((8, 64), 255, np.uint8), np.full((64, 64), 127, np.int8)
+def write_product(path: Path, shape: tuple[int, ...], right: NDArray[np.int8]) -> None:
+    """Write a model that multiplies `left`, uint8 of this shape, by a constant matrix."""
     graph = helper.make_graph(
         [helper.make_node("MatMulInteger", ["left", "right"], ["product"])],
-        "probe",
-        [helper.make_tensor_value_info("left", onnx.TensorProto.UINT8, left.shape)],
+        "product",
+        [helper.make_tensor_value_info("left", onnx.TensorProto.UINT8, shape)],
         [helper.make_tensor_value_info("product", onnx.TensorProto.INT32, None)],
         [numpy_helper.from_array(right, "right")],
     )
-    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 13)])
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
-    return not np.array_equal(session.run(None, {"left": left})[0], left.astype(np.int32) @ right)
+    onnx.save(helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 13)]), path)
 
 
 class _Convolutions:

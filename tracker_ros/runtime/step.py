@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 # One sample's arguments or results, without a batch axis. A NumPy array is on the host and is copied in each time.
 # A tensor is on the device and must never be changed in place, because a step copies it only when it is a new one.
+# On ONNX Runtime's GPU providers an opaque value stands for the tensor, which can only be passed to another step.
 Row = tuple[Any, ...]
 
 
