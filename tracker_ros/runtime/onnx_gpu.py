@@ -6,6 +6,8 @@ a capture forbids other threads to use the GPU.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -41,30 +43,38 @@ class Provider:
     def step(self, file: OnnxFile, to_host: bool) -> BoundStep:
         example = tuple(value.numpy()[0] if isinstance(value, OrtValue) else value for value in file.example)
         session = replace(file, example=example).cached(lambda path: self.session(path, file.numbers == "float16"))
-        return BoundStep(file, session, to_host, self.gpu)
+        step = BoundStep(file, session, to_host, self.gpu)
+        with self._starting():  # a build for another GPU loads well, and fails only here
+            step([file.example])
+        return step
 
     def session(self, path: Path, half: bool) -> InferenceSession:
         """Load a file to run wholly on the GPU. Its shapes are fixed, so TensorRT builds its engine now."""
         chain: list[tuple[str, dict[str, Any]]] = [(PROVIDERS["cuda"], {"device_id": self.gpu})]
-        remedy = "ONNX Runtime's log names any library that is missing (docs/deployment.md)"
         if self.name == "tensorrt":  # what it cannot take goes to the CUDA provider
             # ONNX Runtime tells engines apart by the file's name, not its weights. Ours holds a hash of them.
-            engines = cache_folder("tensorrt")
-            cached = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(engines)}
+            cached = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache_folder("tensorrt"))}
             chain.insert(0, (PROVIDERS["tensorrt"], {"device_id": self.gpu, "trt_fp16_enable": half, **cached}))
-            remedy += f". If an engine is damaged, delete {engines}"
         # Left alone, ONNX Runtime answers any trouble with a provider by going on with the next, down to the CPU.
         options = session_options(1)
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-        try:
+        with self._starting():
             session = InferenceSession(path, options, providers=chain, enable_fallback=0)
             if (first := session.get_providers()[0]) != PROVIDERS[self.name]:
                 raise RuntimeError(f"ONNX Runtime took {first} instead")
-        except Exception as error:  # its errors share no base class
-            cause = " ".join(str(error).split()).rstrip(".")
-            raise InputError(f"provider {self.name} did not start on cuda:{self.gpu}: {cause}. {remedy}") from None
         session.disable_fallback()  # older releases ignore `enable_fallback`
         return session
+
+    @contextmanager
+    def _starting(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            cause = " ".join(str(error).split()).rstrip(".")
+            raise InputError(
+                f"provider {self.name} did not start on cuda:{self.gpu}: {cause}. ONNX Runtime's log names any "
+                "library that is missing; see docs/troubleshooting.md"
+            ) from None
 
 
 class BoundStep(OnnxStep):
