@@ -19,7 +19,7 @@ endif
 setup: $(VENV)
 ros: $(ROS_VENV)
 
-$(VENV): setup.py requirements.txt scripts/requirements-dev.txt
+$(VENV): setup.py requirements.txt scripts/requirements-dev.txt scripts/requirements-test.txt
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet -r scripts/requirements-dev.txt --editable '.[mavlink,sam2]'
 	touch $@
