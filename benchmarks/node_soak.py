@@ -17,9 +17,8 @@ import numpy as np
 from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2DArray
 
-from test.ros.harness import ROOT
 from test.ros.rig import SCENE, Rig, picture
-from tracker_ros.ros.environment import large_image_environment
+from tracker_ros.ros.common.environment import prepare_for_images
 
 PICTURES = 60  # played forwards and backwards
 MAX_GROWTH, MAX_DRIFT = 0.02, 0.1
@@ -68,8 +67,8 @@ def main() -> bool:
     parser.add_argument("--tracker", default="auto")
     parser.add_argument("--device", default="auto")
     args, parts = parser.parse_args(), []
-    environment = large_image_environment(ROOT / "config/fastdds.xml")
-    with Rig("soak", {"tracker": args.tracker, "device": args.device}, env=environment) as rig:
+    prepare_for_images()
+    with Rig("soak", {"tracker": args.tracker, "device": args.device}) as rig:
         for part in soak(rig.connect(), args.frames, args.restarts, 20):
             print("{:7} frames  {:7.1f} MiB  {:6.2f} ms  {:6.1%} tracked".format(*part), flush=True)
             parts.append(part)

@@ -4,13 +4,13 @@ from launch import LaunchDescription
 from launch.actions import OpaqueFunction, RegisterEventHandler, Shutdown
 from launch.event_handlers import OnProcessExit
 
-from tracker_ros.ros.launching import argument, for_images, given, include, node
+from tracker_ros.ros.launching import argument, given, include, node
 
 
 def nodes(context):
     parameters = given(context, video=str, box=str, loop=bool, fps=float, compressed=bool)
     remappings = [("image", context.launch_configurations["image"])]
-    return [node(context, "player_node", "player", parameters, remappings=remappings, additional_env=for_images())]
+    return [node(context, "player_node", "player", parameters, remappings=remappings)]
 
 
 def stop_the_rest(event, context):

@@ -5,18 +5,15 @@ from launch.actions import OpaqueFunction
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 
-from tracker_ros.ros.launching import SHARE, argument, for_images, given, include, node
+from tracker_ros.ros.launching import SHARE, argument, given, include, node
 
 
 def nodes(context):
     value = context.launch_configurations
-    parameters = given(
-        context, tracker=str, weights=str, device=str, compressed=bool, horizontal_fov_deg=float, click_mode=str
-    )
+    parameters = given(context, tracker=str, weights=str, device=str, provider=str)
+    parameters |= given(context, compressed=bool, horizontal_fov_deg=float, click_mode=str)
     remappings = [(topic, value[topic]) for topic in ("image", "camera_info") if value[topic]]
-    started = [
-        node(context, "tracker_node", "tracker_node", parameters, remappings=remappings, additional_env=for_images())
-    ]
+    started = [node(context, "tracker_node", "tracker_node", parameters, remappings=remappings)]
     if value["mavlink"]:
         started.append(node(context, "mavlink_node", "mavlink", {"endpoint": value["mavlink"]}))
     return started
@@ -33,6 +30,7 @@ def generate_launch_description():
             argument("tracker", "", "auto, or a name from `tracker-ros models`"),
             argument("weights", "", "A weight file to use in place of the tracker's own"),
             argument("device", "", "auto, cpu, cuda or cuda:N"),
+            argument("provider", "", "cuda or tensorrt: run on that provider of ONNX Runtime"),
             argument("click_mode", "", "corners: two clicks make a box. point: one click selects an object"),
             argument("mavlink", "", "Serve a ground station on this endpoint, such as udpout:127.0.0.1:14550"),
             argument("namespace", "", "A namespace for the nodes and their topics"),

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tracker_ros.errors import InputError
-from tracker_ros.ros.follow_law import FAREWELL_S, Follower, FollowSettings, pointing_error
+from tracker_ros.ros.vehicle.follow_law import FAREWELL_S, Follower, FollowSettings, pointing_error
 
 TICK_S = 0.02
 LEFT = (-0.2, 0.0, 1.0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -90,9 +89,9 @@ class Yuv420:
     block: ClassVar[int] = 2
 
     def read(self, rows: Pixels, bounds: Bounds, stride: int) -> Pixels:
-        luma, chroma = np.split(rows.view(np.uint16), [len(rows) * 2 // 3])
-        planes: Sequence[Pixels] = _thin(luma, bounds, stride, 2), _thin(chroma, bounds, stride, 1)
-        return cv2.cvtColor(np.concatenate(planes), self.conversion)
+        pairs, height = rows.view(np.uint16), len(rows) * 2 // 3
+        luma, chroma = _thin(pairs[:height], bounds, stride, 2), _thin(pairs[height:], bounds, stride, 1)
+        return cv2.cvtColorTwoPlane(luma, chroma.reshape(len(chroma), -1, 2), self.conversion)
 
 
 @dataclass(frozen=True)

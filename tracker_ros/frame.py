@@ -14,14 +14,28 @@ from tracker_ros.encodings import ENCODINGS, Bounds, Encoding, Packed, Pixels, T
 from tracker_ros.errors import InputError
 
 SMALLEST_SIDE_PX, LARGEST_SIDE_PX = 8, 16384
+# OpenCV's flags that decode a JPEG at a fraction of its size. As when it is whole, EXIF does not turn it.
+REDUCTIONS = {
+    1: cv2.IMREAD_UNCHANGED,
+    2: cv2.IMREAD_REDUCED_COLOR_2 | cv2.IMREAD_IGNORE_ORIENTATION,
+    4: cv2.IMREAD_REDUCED_COLOR_4 | cv2.IMREAD_IGNORE_ORIENTATION,
+}
+_JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 _ARRAY_ENCODINGS = {("u1", 1): "mono8", ("u1", 3): "bgr8", ("u1", 4): "bgra8", ("u2", 1): "mono16"}
 
 
-def _check_size(width: int, height: int) -> None:
+def check_size(width: int, height: int, max_megapixels: float = math.inf) -> None:
+    """Raise InputError if no frame may have this size."""
+    if width * height > max_megapixels * 1e6:
+        raise InputError(f"the image is {width}x{height}, which is over max_megapixels ({max_megapixels:g})")
     if not SMALLEST_SIDE_PX <= min(width, height) <= max(width, height) <= LARGEST_SIDE_PX:
         raise InputError(
             f"the image is {width}x{height}; each side must be {SMALLEST_SIDE_PX} to {LARGEST_SIDE_PX} pixels"
         )
+
+
+def damaged(data: Any) -> InputError:
+    return InputError(f"the compressed image ({len(data)} bytes) is truncated, or is not JPEG or PNG")
 
 
 class Frame:
@@ -40,7 +54,7 @@ class Frame:
         layout = ENCODINGS.get(encoding.lower())
         if layout is None:
             raise InputError(f"the encoding {encoding!r} is not one of {', '.join(ENCODINGS)}")
-        _check_size(width, height)
+        check_size(width, height)
         if isinstance(layout, Yuv420) and (width % 2 or height % 2):
             raise InputError(f"an {encoding} image needs even sides, not {width}x{height}")
         buffer = np.frombuffer(data, np.uint8)
@@ -73,22 +87,20 @@ class Frame:
             raise InputError(
                 f"an image must be BGR, BGRA or grey uint8, or grey uint16, not {channels} channels of {image.dtype}"
             )
-        _check_size(width, height)
+        check_size(width, height)
         step = width * channels * image.itemsize
         return cls.from_buffer(np.ascontiguousarray(image), width, height, step, encoding, image.dtype.str[0] == ">")
 
     @classmethod
-    def decode(cls, data: Any) -> Frame:
-        """Decode a JPEG or PNG file's bytes. Raise InputError if they are damaged or cut short."""
+    def decode(cls, data: Any, reduction: int = 1) -> Frame:
+        """Decode a JPEG or PNG file's bytes, at 1 / `reduction` of its size. Raise InputError if they are damaged."""
         buffer = np.frombuffer(data, np.uint8)
         try:
-            image = cv2.imdecode(buffer, cv2.IMREAD_UNCHANGED)
+            image = cv2.imdecode(buffer, REDUCTIONS[reduction])
         except cv2.error:
             image = None
-        # OpenCV 4.6 decodes a JPEG whose last scan has no end marker, and makes up the missing rows.
-        raw = buffer.tobytes()
-        if image is None or (raw.startswith(b"\xff\xd8") and raw.rfind(b"\xff\xd9") < raw.rfind(b"\xff\xda")):
-            raise InputError(f"the compressed image ({len(buffer)} bytes) is truncated, or is not JPEG or PNG")
+        if image is None or _is_cut_jpeg(buffer):
+            raise damaged(buffer)
         if image.dtype == np.uint16 and image.ndim == 3:
             image = (image // 256).astype(np.uint8)
         return cls.from_array(image)
@@ -121,15 +133,19 @@ class Frame:
             x, y = (x - left + shift) / stride, (y - top + shift) / stride
             crop = _warp(encoding.read(self._rows, bounds, stride), x, y, scale_x / stride, scale_y / stride, size)
         if fill is not None:
-            _fill_outside(crop, -window.x / scale_x, (self.width - window.x) / scale_x, fill)
-            _fill_outside(crop.swapaxes(0, 1), -window.y / scale_y, (self.height - window.y) / scale_y, fill)
+            columns = -window.x / scale_x, (self.width - window.x) / scale_x
+            _fill_outside(crop, columns, (-window.y / scale_y, (self.height - window.y) / scale_y), fill)
         return crop
+
+    def overview(self, size: tuple[int, int]) -> Pixels:
+        """Return a copy of the whole frame at `size` (width, height)."""
+        return self.sample(Box(0, 0, self.width, self.height), size)
 
     def shrunk(self, longest_side: int) -> Pixels:
         """Return a copy of the whole frame that is at most `longest_side` pixels wide and high."""
         scale = min(1.0, longest_side / max(self.width, self.height))
         size = max(SMALLEST_SIDE_PX, round(self.width * scale)), max(SMALLEST_SIDE_PX, round(self.height * scale))
-        return self.sample(Box(0, 0, self.width, self.height), size)
+        return self.overview(size)
 
     def _covering(self, window: Box, margin: int) -> Bounds:
         """Return non-empty bounds in the image that hold all that sampling the window reads."""
@@ -154,6 +170,14 @@ class Frame:
         )
 
 
+def _is_cut_jpeg(buffer: Pixels) -> bool:
+    """OpenCV 4.6 decodes a JPEG whose last scan has no end marker, and makes up the missing rows."""
+    if buffer[:2].tobytes() != _JPEG_START or buffer[-2:].tobytes() == _JPEG_END:
+        return False
+    padded = buffer.tobytes()
+    return padded.rfind(_JPEG_END) < padded.rfind(_JPEG_SCAN)
+
+
 def _warp(source: Pixels, x: float, y: float, scale_x: float, scale_y: float, size: tuple[int, int]) -> Pixels:
     # OpenCV puts pixel i's middle at i, and we at i + 0.5.
     matrix = np.array([[scale_x, 0, x - 0.5], [0, scale_y, y - 0.5]])
@@ -161,7 +185,12 @@ def _warp(source: Pixels, x: float, y: float, scale_x: float, scale_y: float, si
     return cv2.warpAffine(source, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _fill_outside(crop: Pixels, start: float, end: float, fill: Sequence[float]) -> None:
-    """Paint the columns whose middles lie outside start..end."""
-    crop[:, : max(math.ceil(start - 0.5), 0)] = fill
-    crop[:, max(math.ceil(end - 0.5), 0) :] = fill
+def _fill_outside(crop: Pixels, columns: tuple[float, float], rows: tuple[float, float], fill: Sequence[float]) -> None:
+    """Paint the pixels whose middles lie outside a range of columns or of rows."""
+    height, width = crop.shape[:2]
+    left, right = (min(max(math.ceil(edge - 0.5), 0), width) for edge in columns)
+    top, bottom = (min(max(math.ceil(edge - 0.5), 0), height) for edge in rows)
+    if (left, top, right, bottom) != (0, 0, width, height):
+        row = np.empty((width, 3), np.uint8)  # NumPy copies rows many times as fast as it repeats one colour
+        row[:] = fill
+        crop[:top], crop[bottom:], crop[:, :left], crop[:, right:] = row, row, row[:left], row[right:]

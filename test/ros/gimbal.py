@@ -16,7 +16,7 @@ from std_srvs.srv import SetBool
 from test.ros.harness import Process
 from test.ros.rig import Rig
 from tracker_ros.box import Box
-from tracker_ros.ros.messages import detection_of, stamp_from_ns, stamp_ns
+from tracker_ros.ros.common.messages import detection_of, stamp_from_ns, stamp_ns
 
 WINDOW = np.array([512, 288])  # fits default Fast DDS's shared memory
 FOV_DEG = 32.0

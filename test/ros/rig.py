@@ -15,8 +15,8 @@ from vision_msgs.msg import Detection2D, Detection2DArray
 from test.ros.harness import TIMEOUT_S, Probe, Process
 from tracker_ros.box import iou
 from tracker_ros.data.rendered import Scene
+from tracker_ros.ros.common.messages import box_of, detection_of, image_of, stamp_from_ns, values_of
 from tracker_ros.ros.live.settings import NodeSettings
-from tracker_ros.ros.messages import box_of, detection_of, image_of, stamp_from_ns, values_of
 from tracker_ros.settings import LoadSettings, MotionSettings
 
 NODE = "tracker_ros.ros.tracker_node"

@@ -12,11 +12,11 @@ import yaml
 from test.ros.harness import ROOT
 from test.ros.rig import DEFAULTS
 from tracker_ros import __version__
-from tracker_ros.ros.environment import large_image_environment
-from tracker_ros.ros.follow_law import FollowSettings
+from tracker_ros.ros.common.environment import profile_variable
 from tracker_ros.ros.mavlink_node import MavlinkSettings
+from tracker_ros.ros.outputs.views import PICKER_COLUMNS, PICKER_FRAME, PICKER_WIDTH_M
 from tracker_ros.ros.player_node import PlayerSettings
-from tracker_ros.ros.views import PICKER_COLUMNS, PICKER_FRAME, PICKER_WIDTH_M
+from tracker_ros.ros.vehicle.follow_law import FollowSettings
 
 PROFILE = ROOT / "config/fastdds.xml"
 
@@ -52,21 +52,17 @@ def test_the_docs_list_every_parameter_with_its_default(page, group):
 
 @pytest.fixture
 def untuned(monkeypatch, tmp_path):
-    for name in ("ROS_DISTRO", "FASTRTPS_DEFAULT_PROFILES_FILE", "MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"):
+    for name in ("ROS_DISTRO", "FASTRTPS_DEFAULT_PROFILES_FILE"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1 << 30))
     return monkeypatch
 
 
-def has_profile():
-    return str(PROFILE) in large_image_environment(PROFILE).values()
-
-
 @pytest.mark.parametrize(("distro", "prefix"), [("humble", "FASTRTPS"), ("jazzy", "FASTRTPS"), ("lyrical", "FASTDDS")])
 def test_the_profile_is_set_under_the_distros_name(untuned, distro, prefix):
     untuned.setenv("ROS_DISTRO", distro)
-    assert large_image_environment(PROFILE)[f"{prefix}_DEFAULT_PROFILES_FILE"] == str(PROFILE)
+    assert profile_variable() == {f"{prefix}_DEFAULT_PROFILES_FILE": str(PROFILE.resolve())}
 
 
 @pytest.mark.parametrize(
@@ -74,15 +70,14 @@ def test_the_profile_is_set_under_the_distros_name(untuned, distro, prefix):
 )
 def test_the_users_own_settings_stay(untuned, name):
     untuned.setenv(name, "theirs")
-    untuned.setenv("MALLOC_TRIM_THRESHOLD_", "1")
-    assert list(large_image_environment(PROFILE)) == ["MALLOC_MMAP_THRESHOLD_"]
+    assert not profile_variable()
 
 
 def test_a_profile_in_the_working_folder_stays(untuned, tmp_path):
     (tmp_path / "DEFAULT_FASTRTPS_PROFILES.xml").touch()
-    assert not has_profile()
+    assert not profile_variable()
 
 
 def test_no_profile_where_shared_memory_is_short(untuned):
     untuned.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=64 << 20))
-    assert not has_profile()
+    assert not profile_variable()

@@ -14,8 +14,8 @@ from tracker_ros.box import Box, iou
 from tracker_ros.data.rendered import Scene
 from tracker_ros.data.video import Video
 from tracker_ros.drawing import COLOURS
-from tracker_ros.ros.images import read_image
-from tracker_ros.ros.messages import stamp_ns
+from tracker_ros.ros.common.images import read_image
+from tracker_ros.ros.common.messages import stamp_ns
 from tracker_ros.track import State
 
 SCENE = Scene(480, 360, frames=15, fps=10)

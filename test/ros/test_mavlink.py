@@ -12,7 +12,7 @@ from test.ros.harness import Probe, Process
 from test.ros.rig import SCENE, Rig, overlap, picture
 from tracker_ros.box import Box, iou
 from tracker_ros.errors import InputError
-from tracker_ros.ros.mavlink_link import Link, mavutil
+from tracker_ros.ros.vehicle.mavlink_link import Link, mavutil
 
 BRIDGE = "tracker_ros.ros.mavlink_node"
 SYSTEM, CAMERA = 7, mav.MAV_COMP_ID_CAMERA

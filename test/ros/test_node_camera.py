@@ -20,8 +20,8 @@ from tracker_ros.box import Box
 from tracker_ros.data.rendered import Scene
 from tracker_ros.encodings import ENCODINGS
 from tracker_ros.errors import InputError
-from tracker_ros.ros.images import frame_of_pixels, read_image
-from tracker_ros.ros.messages import box_of, detection_of
+from tracker_ros.ros.common.images import frame_of_pixels, read_image
+from tracker_ros.ros.common.messages import box_of, detection_of
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)

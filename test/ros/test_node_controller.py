@@ -15,7 +15,7 @@ from vision_msgs.msg import Detection2DArray
 from test.ros.encode import raw
 from test.ros.harness import Process
 from test.ros.rig import FRAME_NS, SCENE, picture
-from tracker_ros.ros.messages import box_of, stamp_from_ns, stamp_ns
+from tracker_ros.ros.common.messages import box_of, stamp_from_ns, stamp_ns
 
 
 def angles(rig):

@@ -6,7 +6,7 @@ from rcl_interfaces.srv import DescribeParameters, ListParameters
 
 from test.ros.harness import ROOT
 from test.ros.rig import DEFAULTS
-from tracker_ros.ros.messages import values_of
+from tracker_ros.ros.common.messages import values_of
 
 PAGE = (ROOT / "docs/node.md").read_text()
 OF_EVERY_NODE = re.compile(r"/rosout|/parameter_events|/one/tracker_node/|use_sim_time|start_type_description_service")

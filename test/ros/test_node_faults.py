@@ -14,7 +14,7 @@ from benchmarks.node_soak import soak
 from test.ros import lossy_link
 from test.ros.encode import encoded
 from test.ros.rig import SCENE, Rig, overlap, picture
-from tracker_ros.ros.messages import box_of, stamp_ns
+from tracker_ros.ros.common.messages import box_of, stamp_ns
 
 DEAF_SUBSCRIBER = """
 import rclpy, signal

@@ -12,7 +12,7 @@ from vision_msgs.msg import Detection2DArray, ObjectHypothesisWithPose
 from test.ros.rig import FRAME_NS, SCENE, Rig, overlap, picture
 from tracker_ros.box import Box
 from tracker_ros.data.benchmarks import find_clips
-from tracker_ros.ros.messages import box_of, detection_of, stamp_from_ns, stamp_ns
+from tracker_ros.ros.common.messages import box_of, detection_of, stamp_from_ns, stamp_ns
 
 BLACK = np.zeros_like(picture(0))
 

@@ -18,7 +18,7 @@ from tracker_ros.frame import Frame
 from tracker_ros.ros.live.history import History
 from tracker_ros.ros.live.settings import NodeSettings
 from tracker_ros.ros.live.worker import Report
-from tracker_ros.ros.views import DebugView, PickerView
+from tracker_ros.ros.outputs.views import DebugView, PickerView
 from tracker_ros.track import State
 
 

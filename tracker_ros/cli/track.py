@@ -7,11 +7,13 @@ import csv
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tracker_ros.allocator import reuse_freed_memory
 from tracker_ros.cli import options, outputs
 from tracker_ros.errors import InputError
 
@@ -47,6 +49,7 @@ def run(args: argparse.Namespace) -> None:
     from tracker_ros.data.video import Video
 
     boxes = [Box.parse(text) for text in args.box]
+    reuse_freed_memory()
     source = _open(args)
     _check_outputs(args)
     shots = video_shots(source) if isinstance(source, Video) else source
@@ -59,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
             box.selection(first.frame.width, first.frame.height)
         tracker = options.load_tracker(args.tracker, args)
         print(f"Tracking with {tracker}", file=sys.stderr)
-        count = _record(_follow(tracker, boxes, first, frames), source, args)
+        count = _record(follow(tracker, boxes, first, frames), source, args)
     if source.live:
         raise InputError(f"the camera {args.source} stopped sending frames")
     if not isinstance(source, Video) and source.skipped:
@@ -101,9 +104,10 @@ def _check_outputs(args: argparse.Namespace) -> None:
         raise InputError("--out, --video and --bag need different names")
 
 
-def _follow(
+def follow(
     tracker: Tracker, boxes: Sequence[Sequence[float]], first: Shot, shots: Iterator[Shot]
 ) -> Iterator[tuple[Shot, list[Track]]]:
+    """Start a target on each box, and yield every frame with its tracks."""
     for box in boxes:
         tracker.start(first.frame, box, first.time)
     yield first, tracker.tracks
@@ -116,19 +120,11 @@ def _record(results: Iterator[tuple[Shot, list[Track]]], source: Video | Bag, ar
     """Write each result as it comes, so that whatever ends the run loses none. Return the number of frames."""
     from tqdm import tqdm
 
-    from tracker_ros.data.video import VideoWriter
-    from tracker_ros.drawing import Overlay
-
     first = next(results)  # earlier files stay as they are until there is something to replace them
-    overlay, states, count = Overlay(), Counter[str](), 0
+    states, count = Counter[str](), 0
     with ExitStack() as files:
         stream = files.enter_context(args.out.open("w", newline="")) if args.out else sys.stdout
-        video = args.video and files.enter_context(VideoWriter(args.video, source.fps))
-        bag = None
-        if args.bag:
-            from tracker_ros.data.bag_writer import BagWriter
-
-            bag = files.enter_context(closing(BagWriter(args.bag)))
+        pictures = files.enter_context(closing(_Pictures(args, source.fps))) if args.video or args.bag else None
         # Rows on a terminal show progress by themselves, and a bar would tear them.
         bar = files.enter_context(tqdm(total=source.length, unit="frame", disable=stream.isatty() or None))
         rows = csv.writer(stream, lineterminator="\n")
@@ -137,18 +133,53 @@ def _record(results: Iterator[tuple[Shot, list[Track]]], source: Video | Bag, ar
             with outputs.uninterrupted():
                 rows.writerows(_rows(shot, tracks))
                 stream.flush()
-                if video or bag:
-                    picture = overlay.draw(shot.frame.pixels().copy(), tracks, shot.time)
-                    if video:
-                        video.write(picture)
-                    if bag:
-                        bag.write(shot, tracks, picture)
+                if pictures:
+                    pictures.add(shot, tracks)
             states.update(str(track.state) for track in tracks)
             count += 1
             bar.update()
     shares = ", ".join(f"{number / states.total():.0%} {state}" for state, number in states.most_common())
     print(f"{count} frames: {shares}", file=sys.stderr)
     return count
+
+
+class _Pictures:
+    """Draws and writes the video and the bag on a thread of its own, one frame behind the tracker."""
+
+    def __init__(self, args: argparse.Namespace, fps: float) -> None:
+        from tracker_ros.data.video import VideoWriter
+        from tracker_ros.drawing import Overlay
+
+        self._overlay, self._files = Overlay(), ExitStack()
+        self._video = args.video and self._files.enter_context(VideoWriter(args.video, fps))
+        self._bag = None
+        if args.bag:
+            from tracker_ros.data.bag_writer import BagWriter
+
+            self._bag = self._files.enter_context(closing(BagWriter(args.bag)))
+        self._thread = self._files.enter_context(ThreadPoolExecutor(1, "pictures"))
+        self._last: Future[None] | None = None
+
+    def add(self, shot: Shot, tracks: Sequence[Track]) -> None:
+        """Raises what writing the frame before raised."""
+        self._wait()
+        self._last = self._thread.submit(self._write, shot, tracks)
+
+    def close(self) -> None:
+        with outputs.uninterrupted(), self._files:
+            self._wait()
+
+    def _wait(self) -> None:
+        last, self._last = self._last, None
+        if last:
+            last.result()
+
+    def _write(self, shot: Shot, tracks: Sequence[Track]) -> None:
+        picture = self._overlay.draw(shot.frame.pixels().copy(), tracks, shot.time)
+        if self._video:
+            self._video.write(picture)
+        if self._bag:
+            self._bag.write(shot, tracks, picture)
 
 
 def _rows(shot: Shot, tracks: Sequence[Track]) -> Iterable[list[object]]:

@@ -25,13 +25,12 @@ from tracker_ros.data.rendered import Scene
 from tracker_ros.data.video import Video, VideoWriter
 from tracker_ros.drawing import Overlay
 from tracker_ros.errors import InputError
-from tracker_ros.ros.environment import large_image_environment
-from tracker_ros.ros.images import read_image
-from tracker_ros.ros.messages import box_of, stamp_ns, stamp_seconds
+from tracker_ros.ros.common.environment import prepare_for_images
+from tracker_ros.ros.common.images import read_image
+from tracker_ros.ros.common.messages import box_of, stamp_ns, stamp_seconds
 from tracker_ros.track import State, Track
 
 NAMESPACE = "tracker_demo"
-PROFILE = Path(__file__).resolve().parents[2] / "config/fastdds.xml"  # the demo runs from a checkout
 WAITING_IMAGES = 60
 # Nothing flies on the demo, so a slow computer may take its time.
 TRACKER = {"max_age_s": 5.0, "frame_timeout_s": 5.0, "outline": False}
@@ -96,7 +95,7 @@ def play(args: argparse.Namespace, stack: ExitStack) -> None:
         raise InputError(f"the annotated video would overwrite {video}: name another with OUT=")
     writer = stack.enter_context(VideoWriter(args.out, Video(video).fps))
 
-    os.environ.update(large_image_environment(PROFILE))
+    prepare_for_images()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     stack.callback(rclpy.try_shutdown)
     listener, processes = Listener(writer), []

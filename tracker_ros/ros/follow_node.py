@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from dataclasses import fields
 
 from geometry_msgs.msg import TwistStamped, Vector3Stamped
 from rclpy.duration import Duration
@@ -13,11 +12,11 @@ from std_msgs.msg import Bool
 from std_srvs.srv import SetBool
 
 from tracker_ros.errors import InputError
-from tracker_ros.ros.follow_law import Follower, FollowSettings
-from tracker_ros.ros.messages import stamp_seconds
-from tracker_ros.ros.parameters import Parameters
-from tracker_ros.ros.running import run, steady_timer
-from tracker_ros.ros.summary import Summary, subscribe_to_summary
+from tracker_ros.ros.common.messages import stamp_seconds
+from tracker_ros.ros.common.parameters import fixed_settings
+from tracker_ros.ros.common.running import run, steady_timer
+from tracker_ros.ros.common.summary import Summary, subscribe_to_summary
+from tracker_ros.ros.vehicle.follow_law import Follower, FollowSettings
 from tracker_ros.track import State
 
 FRAMES = {"gimbal": "camera_link", "body": "base_link"}
@@ -27,9 +26,7 @@ LAST_WORD_S = 0.5  # how long the zero on exit may take to be acknowledged
 class FollowNode(Node):
     def __init__(self) -> None:
         super().__init__("follow")
-        settings = Parameters(self, FollowSettings, fixed=[field.name for field in fields(FollowSettings)])[
-            FollowSettings
-        ]
+        settings = fixed_settings(self, FollowSettings)
         self._follower = Follower(settings)
         self._frame_id = settings.frame_id or FRAMES[settings.mode]
         self._commands = self.create_publisher(TwistStamped, "~/cmd_vel", 1)

@@ -12,7 +12,6 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from tracker_ros.errors import InputError
-from tracker_ros.ros.environment import large_image_environment
 
 SHARE = get_package_share_path("tracker_ros")
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}  # as launch's own conditions read them
@@ -62,8 +61,3 @@ def node(context: LaunchContext, executable: str, name: str, parameters: dict[st
         output="screen",
         **options,
     )
-
-
-def for_images() -> dict[str, str]:
-    """Return the `additional_env` of a node that sends or receives images."""
-    return large_image_environment(SHARE / "config/fastdds.xml")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from geometry_msgs.msg import Point, PointStamped
@@ -15,12 +15,12 @@ from std_srvs.srv import Trigger
 from vision_msgs.msg import Detection2D, Detection2DArray
 
 from tracker_ros.box import Box
-from tracker_ros.ros.mavlink_camera import Camera, Outcome, at_once
-from tracker_ros.ros.mavlink_link import Link, mavlink
-from tracker_ros.ros.messages import box_of, detection_of, stamp_from_ns, stamp_ns
-from tracker_ros.ros.parameters import Parameters
-from tracker_ros.ros.running import run, steady_timer
-from tracker_ros.ros.summary import Summary, subscribe_to_summary
+from tracker_ros.ros.common.messages import box_of, detection_of, stamp_from_ns, stamp_ns
+from tracker_ros.ros.common.parameters import fixed_settings
+from tracker_ros.ros.common.running import run, steady_timer
+from tracker_ros.ros.common.summary import Summary, subscribe_to_summary
+from tracker_ros.ros.vehicle.mavlink_camera import Camera, Outcome, at_once
+from tracker_ros.ros.vehicle.mavlink_link import Link, mavlink
 from tracker_ros.settings import Settings, setting
 from tracker_ros.track import State
 
@@ -41,8 +41,7 @@ class MavlinkNode(Node):
 
     def __init__(self) -> None:
         super().__init__("mavlink")
-        names = [field.name for field in fields(MavlinkSettings)]
-        self._settings = settings = Parameters(self, MavlinkSettings, fixed=names)[MavlinkSettings]
+        self._settings = settings = fixed_settings(self, MavlinkSettings)
         self._link = Link(settings.endpoint, settings.system_id, settings.component_id)
         self._camera = Camera(self._link, self, lambda text: self.get_logger().warning(text))
         self._summary, self._summary_at = Summary(), -math.inf

@@ -5,23 +5,23 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from rclpy.node import Node
-from sensor_msgs.msg import CompressedImage, Image
+from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2D
 
 from tracker_ros.box import Box
 from tracker_ros.data.video import Video
 from tracker_ros.errors import InputError
-from tracker_ros.ros.camera import SUFFIX, image_topic
-from tracker_ros.ros.messages import detection_of, image_of
-from tracker_ros.ros.parameters import Parameters
-from tracker_ros.ros.running import run, steady_timer
-from tracker_ros.ros.summary import Summary, subscribe_to_summary
+from tracker_ros.ros.common.environment import prepare_for_images
+from tracker_ros.ros.common.images import camera_topic
+from tracker_ros.ros.common.messages import detection_of, image_of, jpeg_of
+from tracker_ros.ros.common.parameters import fixed_settings
+from tracker_ros.ros.common.running import run, steady_timer
+from tracker_ros.ros.common.summary import Summary, subscribe_to_summary
 from tracker_ros.settings import Settings, setting
 
 LEAD_IN_S = 0.5  # the first frame is held this long before the box, for the tracker to be looking at it
@@ -43,17 +43,12 @@ class PlayerNode(Node):
 
     def __init__(self) -> None:
         super().__init__("player")
-        names = [field.name for field in fields(PlayerSettings)]
-        self._settings = settings = Parameters(self, PlayerSettings, fixed=names)[PlayerSettings]
+        self._settings = settings = fixed_settings(self, PlayerSettings)
         if not settings.video:
             raise InputError("there is nothing to play: set the parameter video")
         self._video = Video(os.path.expanduser(settings.video), settings.fps or None)
-        topic = image_topic(self)
-        self._compressed = settings.compressed or topic != self.resolve_topic_name("image")
-        if self._compressed:
-            self._images = self.create_publisher(CompressedImage, topic + SUFFIX, 5)
-        else:
-            self._images = self.create_publisher(Image, topic, 5)
+        kind, topic = camera_topic(self, settings.compressed)
+        self._images, self._message_of = self.create_publisher(kind, topic, 5), image_of if kind is Image else jpeg_of
         self._boxes = self.create_publisher(Detection2D, "init_box", 1)
         self._tracker = Summary()
         subscribe_to_summary(self, self._on_summary)
@@ -101,15 +96,11 @@ class PlayerNode(Node):
 
     def _publish(self, image: np.ndarray) -> None:
         header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self._settings.frame_id)
-        if self._compressed:
-            message = CompressedImage(header=header, format="bgr8; jpeg compressed bgr8")
-            message.data.frombytes(cv2.imencode(".jpg", image)[1].tobytes())
-            self._images.publish(message)
-        else:
-            self._images.publish(image_of(image, header))
+        self._images.publish(self._message_of(image, header))
 
 
 def main() -> None:
+    prepare_for_images()
     run(PlayerNode)
 
 

@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 import gc
-import os
 import sys
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from lifecycle_msgs.srv import ChangeState
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from std_srvs.srv import Trigger
 
-from tracker_ros.ros.camera import Camera, image_topic
-from tracker_ros.ros.diagnostics import Diagnostics
-from tracker_ros.ros.environment import large_image_environment
-from tracker_ros.ros.geometry import Geometry
+from tracker_ros.ros.common.environment import prepare_for_images
+from tracker_ros.ros.common.images import image_topic
+from tracker_ros.ros.common.parameters import Parameters
+from tracker_ros.ros.common.running import run, steady_timer
+from tracker_ros.ros.inputs.camera import Camera
+from tracker_ros.ros.inputs.geometry import Geometry
+from tracker_ros.ros.inputs.selecting import Selecting
 from tracker_ros.ros.live.clicks import Clicks
 from tracker_ros.ros.live.health import Problems
 from tracker_ros.ros.live.history import History
 from tracker_ros.ros.live.loader import load_outliner
 from tracker_ros.ros.live.settings import FIXED, RELOADING, NodeSettings
 from tracker_ros.ros.live.worker import Worker
-from tracker_ros.ros.parameters import Parameters
-from tracker_ros.ros.results import Results
-from tracker_ros.ros.running import run, steady_timer
-from tracker_ros.ros.selecting import Selecting
-from tracker_ros.ros.status import Status
-from tracker_ros.ros.views import Views
+from tracker_ros.ros.outputs.diagnostics import Diagnostics
+from tracker_ros.ros.outputs.results import Results
+from tracker_ros.ros.outputs.status import Status
+from tracker_ros.ros.outputs.views import Views
 from tracker_ros.settings import LoadSettings, MotionSettings
 
 WATCH_S = 0.1
@@ -157,20 +156,8 @@ class TrackerNode(LifecycleNode):
             self._camera.watch()
 
 
-def _enlarge_shared_memory() -> None:
-    """Do as the launch file does, also under `ros2 run`.
-
-    In Fast DDS's default segment a debug image overwrites detections that are not yet read, and resending them can take
-    seconds.
-    """
-    package = Path(__file__).resolve().parents[1]
-    homes = [package.parent, *(prefix / "share/tracker_ros" for prefix in package.parents)]  # a checkout, or installed
-    if profile := next(filter(Path.is_file, (home / "config/fastdds.xml" for home in homes)), None):
-        os.environ.update(large_image_environment(profile))
-
-
 def main() -> None:
-    _enlarge_shared_memory()
+    prepare_for_images()
     sys.setswitchinterval(GIL_SWITCH_S)
     run(TrackerNode)
 

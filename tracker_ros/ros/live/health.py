@@ -15,6 +15,7 @@ Part = Literal["camera", "tracker", "selection"]
 CURRENT_S = 3.0  # how long a problem stays in the diagnostics
 REPEAT_S: dict[Part, float] = {"camera": 30.0, "tracker": 30.0, "selection": 1.0}  # between equal lines in the log
 MAX_PROBLEMS = 32  # new ones per part and CURRENT_S, so that a flood fills neither memory nor the log
+TIMED_FRAMES = 300
 _FIGURE = re.compile(r"-?\b\d[\d.]*(e[-+]\d+)?\b")  # not the digits of a name such as nv12 or 640x480
 
 
@@ -88,4 +89,4 @@ class Counters:
         self.unreadable = 0
         self.late = 0  # results past max_age_s
         self.failures = 0  # exceptions in the tracker
-        self.timings: deque[Timing] = deque(maxlen=300)  # of frames with a target
+        self.timings: deque[Timing] = deque(maxlen=TIMED_FRAMES)  # of frames with a target

@@ -68,7 +68,7 @@ class Loader:
     def _prepare(self, wish: int, name: str, settings: LoadSettings) -> None:
         try:
             running = self.tracker
-            if wish == self._wish and running and running.runtime.device.type == "cpu":
+            if wish == self._wish and running and running.runtime.exports:
                 # Exporting a network holds the GIL for half a second at a time. Another process fills the cache, and
                 # if it fails, loading here says why.
                 command = [sys.executable, "-m", __name__, name, json.dumps(asdict(settings))]

@@ -9,28 +9,23 @@ from functools import partial
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from tracker_ros.ros.geometry import Geometry
-from tracker_ros.ros.images import read_image
+from tracker_ros.decoding import Decoder
+from tracker_ros.ros.common.images import SUFFIX, camera_topic, image_topic, read_image
+from tracker_ros.ros.common.messages import stamp_ns
+from tracker_ros.ros.inputs.geometry import Geometry
+from tracker_ros.ros.inputs.subscription import MatchedSubscription
 from tracker_ros.ros.live.health import Problems
 from tracker_ros.ros.live.history import History
 from tracker_ros.ros.live.worker import Worker
-from tracker_ros.ros.messages import stamp_ns
-from tracker_ros.ros.subscription import MatchedSubscription
 
 SILENCE_S = 3.0  # without frames, until the warning
 LOSS_SHARE, LEAST_LOST = 0.1, 3  # of the frames of the last LOSS_TICKS calls of `watch`, until the warning
 LOSS_TICKS = 50
 OTHER_CLOCK_S = 60.0  # stamps further from now than this are not late, but on another clock
-SUFFIX = "/compressed"
 TRANSPORT_ADVICE = (
     "make the driver publish reliably, or start it with FASTRTPS_DEFAULT_PROFILES_FILE set to this package's"
     " config/fastdds.xml; between hosts, use compressed:=true"
 )
-
-
-def image_topic(node: Node) -> str:
-    """Return the camera's raw topic, resolved."""
-    return str(node.resolve_topic_name("image")).removesuffix(SUFFIX)
 
 
 class Camera:
@@ -39,10 +34,10 @@ class Camera:
     def __init__(self, node: Node, history: History, worker: Worker, geometry: Geometry, problems: Problems) -> None:
         self._node, self._history, self._worker, self._problems = node, history, worker, problems
         raw, info = image_topic(node), node.resolve_topic_name("camera_info")
-        compressed = worker.settings.compressed or raw != node.resolve_topic_name("image")
         if info == node.resolve_topic_name("camera_info", only_expand=True):
             info = raw.rpartition("/")[0] + "/camera_info"
-        kind, topic, self._other = (CompressedImage, raw + SUFFIX, raw) if compressed else (Image, raw, raw + SUFFIX)
+        kind, topic = camera_topic(node, worker.settings.compressed)
+        self._other, self._decoder = raw + SUFFIX if topic == raw else raw, Decoder()
         self._type_name = f"sensor_msgs/msg/{kind.__name__}"
         self.images = MatchedSubscription(node, kind, topic, self._on_image)
         self._subscriptions = [
@@ -60,7 +55,7 @@ class Camera:
             subscription.close()
 
     def _on_image(self, message: Image | CompressedImage) -> None:
-        read = partial(read_image, message, self._worker.settings.max_megapixels)
+        read = partial(read_image, message, self._worker.settings.max_megapixels, self._decoder)
         shot = self._history.add(read, stamp_ns(message.header.stamp), len(message.data), message.header)
         self._worker.on_frame()
         self._last_arrival = shot.arrival

@@ -10,12 +10,12 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
 from std_msgs.msg import Header
 
-from tracker_ros.ros.camera import Camera
-from tracker_ros.ros.geometry import Geometry
+from tracker_ros.ros.common.messages import entry_of
+from tracker_ros.ros.inputs.camera import Camera
+from tracker_ros.ros.inputs.geometry import Geometry
 from tracker_ros.ros.live.health import Part, Problems
 from tracker_ros.ros.live.history import History
 from tracker_ros.ros.live.worker import Worker
-from tracker_ros.ros.messages import entry_of
 
 
 class Diagnostics:

@@ -11,13 +11,13 @@ from vision_msgs.msg import Detection2D
 
 from tracker_ros.errors import InputError
 from tracker_ros.frame import Frame
-from tracker_ros.ros.camera import SUFFIX, image_topic
+from tracker_ros.ros.common.images import SUFFIX, image_topic
+from tracker_ros.ros.common.messages import box_of, stamp_ns
 from tracker_ros.ros.live.clicks import Clicks, around_point
 from tracker_ros.ros.live.history import Shot
 from tracker_ros.ros.live.selections import MAX_WAITING, Selection
 from tracker_ros.ros.live.worker import Report, Worker
-from tracker_ros.ros.messages import box_of, stamp_ns
-from tracker_ros.ros.views import PICKER_FRAME, PICKER_WIDTH_M, View, Views
+from tracker_ros.ros.outputs.views import PICKER_FRAME, PICKER_WIDTH_M, View, Views
 
 
 class Selecting:

@@ -10,10 +10,10 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 
+from tracker_ros.ros.common.messages import entry_of
 from tracker_ros.ros.live.history import Shot
 from tracker_ros.ros.live.settings import NodeSettings
 from tracker_ros.ros.live.worker import Report
-from tracker_ros.ros.messages import entry_of
 from tracker_ros.track import State
 
 HEARTBEAT_S = 0.5

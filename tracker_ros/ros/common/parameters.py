@@ -67,6 +67,11 @@ class Parameters:
         return SetParametersResult(successful=True)
 
 
+def fixed_settings(node: Node, group: type[Group]) -> Group:
+    """Declare a group of settings that cannot be changed at run time, and return it."""
+    return Parameters(node, group, fixed=[declared.name for declared in fields(group)])[group]
+
+
 def _describe(declared: Field[Any], read_only: bool) -> ParameterDescriptor:
     kind: type = type(declared.default)
     about = declared.metadata

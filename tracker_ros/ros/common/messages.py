@@ -7,11 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+import cv2
 import numpy as np
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from numpy.typing import NDArray
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2D
 
@@ -57,6 +58,12 @@ def image_of(bgr: NDArray[np.uint8], header: Header) -> Image:
     height, width = bgr.shape[:2]
     image = Image(header=header, height=height, width=width, encoding="bgr8", step=3 * width)
     image.data.frombytes(np.ascontiguousarray(bgr).data.cast("B"))  # assigning to `data` may check every byte
+    return image
+
+
+def jpeg_of(bgr: NDArray[np.uint8], header: Header, quality: int = 95) -> CompressedImage:
+    image = CompressedImage(header=header, format="bgr8; jpeg compressed bgr8")
+    image.data.frombytes(cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes())
     return image
 
 

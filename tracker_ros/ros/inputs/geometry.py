@@ -10,12 +10,12 @@ from sensor_msgs.msg import CameraInfo, Image
 from tracker_ros.box import Box
 from tracker_ros.errors import InputError
 from tracker_ros.frame import Frame
+from tracker_ros.ros.common.messages import stamp_ns
 from tracker_ros.ros.live.health import Problems
 from tracker_ros.ros.live.history import Shot
 from tracker_ros.ros.live.lens import Intrinsics, Lens
 from tracker_ros.ros.live.position import DepthImage, Position, Range, locate, range_from_height
 from tracker_ros.ros.live.settings import NodeSettings
-from tracker_ros.ros.messages import stamp_ns
 
 DEPTH_TOLERANCE_NS = 100_000_000  # between the stamps of an image and its depth
 _calibrated = lru_cache(1)(Lens.from_intrinsics)

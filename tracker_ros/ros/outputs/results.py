@@ -11,10 +11,10 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 
-from tracker_ros.ros.geometry import Geometry
+from tracker_ros.ros.common.messages import detection_of, stamp_from_ns
+from tracker_ros.ros.inputs.geometry import Geometry
 from tracker_ros.ros.live.worker import Report
-from tracker_ros.ros.messages import detection_of, stamp_from_ns
-from tracker_ros.ros.status import Status
+from tracker_ros.ros.outputs.status import Status
 from tracker_ros.track import State, Track
 
 DEPTH = 10

@@ -1,49 +1,46 @@
-"""From image messages to frames."""
+"""The camera's topic, and from its messages to frames."""
 
 from __future__ import annotations
 
-import io
 from functools import cache
 from typing import Any
 
 import cv2
 import numpy as np
-import PIL.Image
+from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image
 
+from tracker_ros.decoding import Decoder
 from tracker_ros.encodings import ENCODINGS
 from tracker_ros.errors import InputError
-from tracker_ros.frame import Frame
+from tracker_ros.frame import Frame, check_size
 
+SUFFIX = "/compressed"
 _DEMOSAIC_AS = {f"bayer_{pattern}16": f"bayer_{pattern}8" for pattern in ("rggb", "bggr", "gbrg", "grbg")}
 
 
-def read_image(message: Image | CompressedImage, max_megapixels: float) -> Frame:
-    """Raise InputError if the message holds no image that we can read."""
-    compressed = isinstance(message, CompressedImage)
-    width, height = _stated_size(message) if compressed else (message.width, message.height)
-    if width * height > max_megapixels * 1e6:
-        raise InputError(f"the image is {width}x{height}, which is over max_megapixels ({max_megapixels:g})")
-    if compressed:
-        return Frame.decode(message.data)
+def image_topic(node: Node) -> str:
+    """Return the camera's raw topic, resolved."""
+    return str(node.resolve_topic_name("image")).removesuffix(SUFFIX)
+
+
+def camera_topic(node: Node, compressed: bool) -> tuple[type, str]:
+    """Return the type and name of the topic to use. One that is remapped to a compressed topic is compressed."""
+    raw = image_topic(node)
+    return (CompressedImage, raw + SUFFIX) if compressed or raw != node.resolve_topic_name("image") else (Image, raw)
+
+
+def read_image(message: Image | CompressedImage, max_megapixels: float, decoder: Decoder | None = None) -> Frame:
+    """Raise InputError if the message holds no image that we can read. Give a camera's messages the same `decoder`."""
+    if isinstance(message, CompressedImage):
+        return (decoder or Decoder()).decode(message.data, max_megapixels)
+    width, height = message.width, message.height
+    check_size(width, height, max_megapixels)
     if message.encoding.lower() in ENCODINGS:
         return Frame.from_buffer(
             message.data, width, height, message.step, message.encoding, bool(message.is_bigendian)
         )
     return _read_with_cv_bridge(message)
-
-
-def _stated_size(message: CompressedImage) -> tuple[int, int]:
-    """Read the header alone: a small file can unpack to gigabytes."""
-    data = bytes(message.data)
-    damaged = InputError(f"the compressed image ({len(data)} bytes) is truncated, or is not JPEG or PNG")
-    try:
-        image = PIL.Image.open(io.BytesIO(data), formats=["JPEG", "PNG"])
-    except PIL.Image.DecompressionBombError:
-        raise InputError("the compressed image is far over max_megapixels") from None
-    except (OSError, ValueError):
-        raise damaged from None
-    return image.size
 
 
 @cache

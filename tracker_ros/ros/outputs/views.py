@@ -19,12 +19,12 @@ from visualization_msgs.msg import Marker, MarkerArray
 from tracker_ros.box import Box
 from tracker_ros.drawing import Overlay
 from tracker_ros.frame import Frame
+from tracker_ros.ros.common.messages import image_of, jpeg_of
 from tracker_ros.ros.live.clicks import Clicks, Corner
 from tracker_ros.ros.live.health import Problems
 from tracker_ros.ros.live.history import Shot
 from tracker_ros.ros.live.settings import NodeSettings
 from tracker_ros.ros.live.worker import Report
-from tracker_ros.ros.messages import image_of
 
 PICKER_FRAME = "tracker_picker"
 PICKER_WIDTH_M, PICKER_COLUMNS = 10.0, 320  # whatever the camera, so that one saved RViz view fits all
@@ -99,9 +99,7 @@ class DebugView(View):
         if self._raw.get_subscription_count():
             self._raw.publish(image_of(picture, header))
         if self._jpeg.get_subscription_count():
-            message = CompressedImage(header=header, format="bgr8; jpeg compressed bgr8")
-            message.data.frombytes(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes())
-            self._jpeg.publish(message)
+            self._jpeg.publish(jpeg_of(picture, header, JPEG_QUALITY))
 
 
 class PickerView(View):

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from tracker_ros import __version__
 from tracker_ros.box import Box
-from tracker_ros.ros.mavlink_link import Link, mavlink
+from tracker_ros.ros.vehicle.mavlink_link import Link, mavlink
 from tracker_ros.track import State
 
 HEARTBEAT_S = 1.0

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 
-from tracker_ros.ros.messages import values_of
+from tracker_ros.ros.common.messages import values_of
 from tracker_ros.track import State
 
 

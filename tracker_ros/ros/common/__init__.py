@@ -1,0 +1,1 @@
+"""What the nodes share: starting and ending, parameters, and messages."""
