@@ -11,12 +11,15 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from tracker_ros import __version__
+from tracker_ros.allocator import reuse_freed_memory
 from tracker_ros.cli import options
 from tracker_ros.errors import InputError
 from tracker_ros.evaluation import BASELINES, TIMED_ENCODINGS
 
 if TYPE_CHECKING:
     from tracker_ros.evaluation.runner import Follower
+    from tracker_ros.evaluation.timing import Workload
+    from tracker_ros.weights.files import Weights
 
 FORMAT = 1
 EAGER_FRAMES = 60
@@ -29,6 +32,7 @@ COLUMNS = [
     ("encoding", "encoding", ""),
     ("target_px", "size", "d"),
     ("targets", "targets", "d"),
+    ("scene", "scene", ""),
     ("frames", "frames", "d"),
     ("mean_ms", "mean ms", ".2f"),
     ("median_ms", "median", ".2f"),
@@ -37,6 +41,7 @@ COLUMNS = [
     ("fps", "fps", ".1f"),
     ("tracking", "tracking", ".0%"),
     ("eager_median_ms", "eager median", ".2f"),
+    ("plain_median_ms", "plain way", ".2f"),
     ("eager_iou", "eager IoU", ".3f"),
 ]
 
@@ -59,6 +64,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = "A target's length in pixels. Default: an eighth of the image's shorter side."
     add("--target-size", type=options.between(8, 4096), metavar="PX", help=text, **many)
     add("--targets", type=options.between(1, 256), metavar="N", help="How many at once. Default: 1.", **many)
+    text = "tracking (the default), or searching: the targets are gone after the first frame."
+    add("--scene", choices=("tracking", "searching"), metavar="NAME", help=text, **many)
     options.add_tracker_options(parser, several=True)
 
 
@@ -73,11 +80,13 @@ def run(args: argparse.Namespace) -> None:
     names = options.tracker_names(args)
     if max(args.targets or [1]) > args.max_targets:
         raise InputError(f"--targets {max(args.targets)} needs --max-targets raised from {args.max_targets}")
-    baselines = {name: options.load_baseline(name, args) for name in names if name in BASELINES}
+    reuse_freed_memory()  # as the node does
+    # OpenCV's come first, so that their missing files are refused before the long part.
+    baselines = {name: Contender(name, args) for name in names if name in BASELINES}
     rows: list[dict[str, Any]] = []
     try:
         for name in names:
-            rows.extend(_rows(name, baselines.get(name), args))
+            rows.extend(map((baselines.get(name) or Contender(name, args)).row, _workloads(args)))
     finally:  # after Ctrl-C or a later tracker's failure too
         if rows:
             print(json.dumps(rows, indent=1) if args.json else _table(rows))
@@ -89,57 +98,83 @@ def run(args: argparse.Namespace) -> None:
             )
 
 
-def _load(name: str, args: argparse.Namespace) -> tuple[Follower, Follower | None, bool]:
-    """Return one of our trackers, its eager twin if that is wanted, and whether their weights are seeded."""
-    from tracker_ros.weights.catalogue import catalogue
+def _workloads(args: argparse.Namespace) -> Iterator[Workload]:
+    from tracker_ros.evaluation.timing import Workload
 
-    changes: dict[str, Any] = {}
-    entry = catalogue()[name]
-    if not (args.weights or entry.file or entry.path.exists()):
-        from tracker_ros.trackers.seeded import seeded_weights
-
-        print(f"{name} has no weights on this machine, so it is timed on seeded ones, motion off.", file=sys.stderr)
-        # With motion on it would lose its target at once, and we would time the search.
-        changes = {"weights": seeded_weights(name), "motion": False}
-    tracker = options.load_tracker(name, args, **changes)
-    compared = not args.no_eager and args.precision != "exact"
-    return tracker, options.load_tracker(name, args, **changes, precision="exact") if compared else None, bool(changes)
+    sizes, encodings, scenes = args.resolution or [(1280, 720)], args.encoding or ["bgr8"], args.scene or ["tracking"]
+    for size, encoding, px, targets, scene in product(
+        sizes, encodings, args.target_size or [0], args.targets or [1], scenes
+    ):
+        yield Workload(*size, encoding, px or min(size) // 8, targets, scene == "searching")
 
 
-def _rows(name: str, baseline: Follower | None, args: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    from tqdm import tqdm
+class Contender:
+    """A tracker that is loaded as the options say, and its eager twin if that is wanted."""
 
-    from tracker_ros.evaluation.timing import Workload, measure, processor
+    def __init__(self, name: str, args: argparse.Namespace) -> None:
+        self.name, self._args = name, args
+        self.seeded = None if name in BASELINES or args.weights else _seeded_if_missing(name)
+        self.tracker: Follower
+        self._eager: Follower | None = None
+        if name in BASELINES:
+            self.tracker = options.load_baseline(name, args)
+            return
+        # With motion on, seeded weights would lose their target at once, and we would time the search.
+        changes = {"weights": self.seeded, "motion": False} if self.seeded else {}
+        self.tracker = options.load_tracker(name, args, **changes)
+        if not args.no_eager:
+            exact = args.precision == "exact"
+            self._eager = (
+                self.tracker
+                if exact
+                else options.load_tracker(name, args, **changes, precision="exact", provider="auto")
+            )
 
-    tracker, eager, seeded = (baseline, None, False) if baseline else _load(name, args)
-    axes = args.resolution or [(1280, 720)], args.encoding or ["bgr8"], args.target_size or [0], args.targets or [1]
-    for (width, height), encoding, target_px, targets in product(*axes):
-        target_px = target_px or min(width, height) // 8
+    def row(self, workload: Workload) -> dict[str, Any]:
+        """Time a workload, and return its object of the JSON output."""
+        import numpy as np
+        from tqdm import tqdm
+
+        from tracker_ros.evaluation.timing import measure, processor
+
+        args, eager = self._args, self._eager
         eager_frames = min(args.frames, EAGER_FRAMES) if eager else 0
-        with tqdm(desc=name, total=args.frames + eager_frames, unit="frame", leave=False, disable=None) as bar:
-            workload = Workload(width, height, encoding, target_px, targets)
-            fast = measure(tracker, workload, args.frames, args.seconds, bar.update)
-            exact = measure(eager, workload, eager_frames, args.seconds, bar.update) if eager else None
-        if not baseline and args.precision == "exact":
-            exact = fast
-        yield {
+        with tqdm(desc=self.name, total=args.frames + eager_frames, unit="frame", leave=False, disable=None) as bar:
+            fast = measure(self.tracker, workload, args.frames, args.seconds, bar.update)
+            exact = measure(eager, workload, eager_frames, args.seconds, bar.update, plain=True) if eager else None
+        # Seeded weights, or a scene with no target, make all candidates much alike, so rounding can change the choice.
+        comparable = not (self.seeded or workload.searching)
+        return {
             "format": FORMAT,
             "version": __version__,
-            "tracker": name,
-            "description": str(tracker),
+            "tracker": self.name,
+            "description": str(self.tracker),
             "processor": processor(),
             "threads": args.threads or None,
-            "motion": args.motion and not baseline and not seeded,
-            "seeded_weights": seeded,
-            "resolution": f"{width}x{height}",
-            "encoding": encoding,
-            "target_px": target_px,
-            "targets": targets,
+            "motion": args.motion and self.name not in BASELINES and not self.seeded,
+            "seeded_weights": bool(self.seeded),
+            "resolution": f"{workload.width}x{workload.height}",
+            "encoding": workload.encoding,
+            "target_px": workload.target_px,
+            "targets": workload.targets,
+            "scene": "searching" if workload.searching else "tracking",
             **fast.figures(),
             "eager_median_ms": exact.figures()["median_ms"] if exact else None,
-            # Seeded weights score all candidates much alike, so rounding alone can change their choice.
-            "eager_iou": fast.agreement(exact) if exact and not seeded else None,
+            "plain_median_ms": float(np.median(exact.latency_ms + exact.convert_ms)) if exact else None,
+            "eager_iou": fast.agreement(exact) if exact and comparable else None,
         }
+
+
+def _seeded_if_missing(name: str) -> Weights | None:
+    from tracker_ros.weights.catalogue import catalogue
+
+    entry = catalogue()[name]
+    if entry.file or entry.path.exists():
+        return None
+    from tracker_ros.trackers.seeded import seeded_weights
+
+    print(f"{name} has no weights on this machine, so it is timed on seeded ones, motion off.", file=sys.stderr)
+    return seeded_weights(name)
 
 
 def _table(rows: list[dict[str, Any]]) -> str:
