@@ -22,6 +22,7 @@ from tracker_ros.errors import InputError
 
 INDEX = "index.json"
 MAX_BYTES = 4 << 30  # unpacked
+AS_STORED = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
 _ABSENT = [math.nan] * 4
 
 
@@ -60,10 +61,9 @@ def _reel(path: Path, files: dict[str, bytes], entry: dict[str, Any]) -> Reel:
     if len(sizes := {_size(files, name + ".webp") for name in names}) != 1:
         raise ValueError("its frames differ in size" if sizes else "it has no frames")
     subjects = [_subject(track, names) for track in tracks]
-    if any(subject.mask_id for subject in subjects):
-        for name in names:
-            if name + ".png" not in files:
-                raise ValueError(f"the mask {name}.png is missing")
+    for mask in (name + ".png" for name in names):
+        if (mask in files or any(subject.mask_id for subject in subjects)) and {_size(files, mask)} != sizes:
+            raise ValueError(f"the mask {mask} is not of its picture's size")
     numbers = [int(last) for name in names if (last := name.rpartition("/")[2]).isdecimal()]
     step = (numbers[-1] - numbers[0]) / (len(names) - 1) if len(numbers) == len(names) > 1 else 1
     return Reel(
@@ -91,7 +91,7 @@ def _subject(track: dict[str, Any], names: list[str]) -> Subject:
 
 def _size(files: dict[str, bytes], name: str) -> tuple[int, int]:
     if name not in files:
-        raise ValueError(f"the frame {name} is missing")
+        raise ValueError(f"{name} is missing")
     try:
         return Image.open(io.BytesIO(files[name])).size
     except OSError:
@@ -100,13 +100,13 @@ def _size(files: dict[str, bytes], name: str) -> tuple[int, int]:
 
 def _read(path: Path, files: dict[str, bytes], names: list[str], indices: Sequence[int]) -> Iterator[np.ndarray]:
     for name in (names[index] for index in indices):
-        image = cv2.imdecode(np.frombuffer(files[name + ".webp"], np.uint8), cv2.IMREAD_COLOR)
+        image = cv2.imdecode(np.frombuffer(files[name + ".webp"], np.uint8), AS_STORED)
         if image is None:
             raise InputError(f"{name}.webp in {path} is not a readable image")
         if mask := files.get(name + ".png"):
             ids = cv2.imdecode(np.frombuffer(mask, np.uint8), cv2.IMREAD_GRAYSCALE)
-            if ids is None or ids.shape != image.shape[:2]:
-                raise InputError(f"{name}.png in {path} is not a mask of its picture's size")
+            if ids is None:
+                raise InputError(f"{name}.png in {path} is not a readable image")
             image = cv2.cvtColor(image, cv2.COLOR_BGR2BGRA)
             image[..., 3] = ids
         yield image

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from tracker_ros.errors import InputError
 from tracker_ros.training.curves import Meter, Point
@@ -48,7 +49,7 @@ class Loop:
         self.bfloat16 = machine.mixed_precision and ranks.has_bfloat16
         self._optimiser: dict[str, Any] | None = None  # the state to go on from
         self._skipped = 0
-        self._statistics = [(buffer, buffer.clone()) for buffer in recipe.buffers() if buffer.is_floating_point()]
+        self._statistics: list[tuple[Tensor, Tensor]] = []  # each buffer, and its last finite values
         if ranks.device.type == "cuda":
             torch.set_float32_matmul_precision("high")
             for block in recipe.repeated_blocks() if machine.compile else ():
@@ -67,6 +68,7 @@ class Loop:
 
     def run(self, report: Callable[[Point], None], checkpoint: Callable[[dict[str, Any]], None]) -> None:
         """Train to the end. Only the leader's callbacks are called. Raise InputError if training diverges."""
+        self._statistics = [(each, each.clone()) for each in self.recipe.buffers() if each.is_floating_point()]
         shares = np.cumsum([0, *(stage.share for stage in self.recipe.stages)])
         for index in range(self.position.stage, len(self.recipe.stages)):
             self.position.stage, (begin, end) = index, (shares[index : index + 2] / shares[-1]).tolist()
@@ -83,6 +85,7 @@ class Loop:
     ) -> None:
         position, ranks, settings = self.position, self._ranks, self._settings
         samples = settings.batch * ranks.count
+        later_stages = len(self.recipe.stages) - 1 - position.stage  # each gets a step at least
         descent = Descent(
             self.recipe, stage.name, ranks, settings.pace * (samples / self.recipe.batch) ** 0.5, self.bfloat16
         )
@@ -104,7 +107,8 @@ class Loop:
             if ranks.device.type == "cpu" or done >= COMPILING_STEPS:
                 position.seconds += elapsed_s
                 position.timed_samples += samples
-            finished, due = self.progress >= end - 1e-12, position.seconds - saved_s >= self._machine.checkpoint_s
+            finished = self.progress >= end - 1e-12 or 0 < settings.steps <= position.step + later_stages
+            due = position.seconds - saved_s >= self._machine.checkpoint_s
             since_s = position.seconds - reported[0]
             if ranks.leads and (finished or due or since_s >= REPORT_S or self.progress - reported[2] >= 1 / POINTS):
                 rate = (position.timed_samples - reported[1]) / since_s if since_s else 0.0

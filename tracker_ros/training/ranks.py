@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
+import cv2
 import torch
 import torch.distributed as dist
 from torch import Tensor
@@ -61,6 +62,7 @@ class Ranks:
 def join(device: str, threads: int) -> Iterator[Ranks]:
     """Take a device, and meet the other ranks. Raise InputError if there is no such device."""
     count, chosen = int(os.environ.get("WORLD_SIZE", "1")), Runtime(device, threads=threads).device
+    cv2.setNumThreads(torch.get_num_threads())
     if count > 1 and chosen.type == "cuda":
         if ":" in device:
             raise InputError(f"under torchrun each rank takes its own GPU: set CUDA_VISIBLE_DEVICES, not {device}")

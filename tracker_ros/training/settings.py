@@ -31,7 +31,7 @@ class MachineSettings(Settings):
     """How a run uses the machine. These may change when it is resumed."""
 
     device: str = setting("auto", "auto, cpu, cuda or cuda:N. Under torchrun, each rank takes its own GPU.")
-    threads: int = setting(0, "CPU threads. 0 takes one per core.", 0, 256)
+    threads: int = setting(0, "CPU threads for training. 0 takes one per core.", 0, 256)
     memory_gb: float = setting(
         0.0, "The most that frames may take on each device. 0 takes a third of its memory.", 0, 1e4
     )

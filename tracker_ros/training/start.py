@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
@@ -14,7 +15,7 @@ from tracker_ros.trackers import TRACKERS
 from tracker_ros.training.recipe import Recipe
 from tracker_ros.training.recipes import recipe_class
 from tracker_ros.weights.catalogue import catalogue
-from tracker_ros.weights.files import Weights, load_weights, recorded_tracker
+from tracker_ros.weights.files import Weights, load_weights
 
 TORCHVISION = "torchvision/"
 
@@ -28,26 +29,31 @@ class Start(NamedTuple):
 def build(tracker: str, options: Settings, start: str, teacher: str, seed: int) -> Start:
     """Build a recipe. Raise InputError if weights are missing or do not fit.
 
-    start: a weight file, "backbone", "random", or "auto" for the tracker's installed weights or else its backbone.
+    start: a weight file, a tracker's name, "backbone", "random", or "auto" for its own weights or else its backbone.
     teacher: a weight file, a tracker's name, "none", or "auto" for the recipe's choice.
     """
     if start == "auto":
-        start = "" if os.path.lexists(catalogue()[tracker].path) else "backbone"
-    weights = None if start in ("backbone", "random") else load_weights(tracker, start)
+        start = tracker if os.path.lexists(catalogue()[tracker].path) else "backbone"
+    weights = None if start in ("backbone", "random") else replace(_weights(start), tracker=tracker)
     torch.manual_seed(seed)
     recipe = recipe_class(tracker)(tracker, options, weights)
     record: dict[str, Any] = {"start": _described(weights) if weights else {"name": "random"}}
     if teacher == "auto":
         teacher = recipe.teacher or "none"
     if teacher != "none":
-        name, file = (teacher, "") if teacher in TRACKERS else (recorded_tracker(teacher), teacher)
-        taught = load_weights(name if name in TRACKERS else "kestrel", file)
-        recipe.load_teacher(taught)
+        recipe.load_teacher(taught := _weights(teacher))
         record["teacher"] = _described(taught)
     if start == "backbone" and recipe.backbone:
         recipe.load_backbone(_pretrained(recipe.backbone))
         record["start"] = {"name": recipe.backbone}
     return Start(recipe, weights, record)
+
+
+def _weights(which: str) -> Weights:
+    """Read a tracker's installed weights, or a file of any tracker: ALT may start from DiMP, if the tensors fit."""
+    if not which:
+        raise InputError("the name of the weights is empty")
+    return load_weights(which) if which in TRACKERS else load_weights("kestrel", which)
 
 
 def _described(weights: Weights) -> dict[str, Any]:

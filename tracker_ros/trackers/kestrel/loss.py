@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from tracker_ros.layers.means import of_best
 from tracker_ros.layers.overlap import overlap
 
 CORE = 0.35  # a positive cell lies within this share of the box's width and height from its centre
@@ -35,9 +36,7 @@ def tracking_losses(logits: Tensor, truth: Tensor, present: Tensor) -> dict[str,
     iou, giou = overlap(boxes, truth)
     score = F.binary_cross_entropy_with_logits(logits[..., 0], iou.detach() * positive, reduction="sum") / count
     box = ((1 - giou + (boxes - truth).abs().sum(-1)) * positive).sum() / count
-    best = iou.gather(1, logits[..., 0].argmax(1, keepdim=True))[:, 0]
-    mean_iou = (best * present).sum() / present.sum().clamp(min=1)
-    return {"loss": score + BOX_WEIGHT * box, "score": score, "box": box, "iou": mean_iou}
+    return {"loss": score + BOX_WEIGHT * box, "score": score, "box": box, "iou": of_best(iou, logits[..., 0], present)}
 
 
 def imitation_loss(learnt: Tensor, taught: Tensor) -> Tensor:

@@ -63,7 +63,7 @@ class Pictures(ABC):
         jobs = [job for job in jobs if len(job)]
         total = sum(map(len, jobs))
         with (
-            ThreadPoolExecutor(torch.get_num_threads() + 1) as pool,
+            ThreadPoolExecutor() as pool,
             tqdm(desc="loading", total=total, unit="frame", leave=False, disable=quiet or None) as bar,
         ):
             # After an error or Ctrl-C, map cancels the jobs that wait.

@@ -14,7 +14,7 @@ from tracker_ros.data.reels import Reel
 from tracker_ros.data.training_sets import read_training_set
 from tracker_ros.errors import InputError
 from tracker_ros.training.samples import Batch, Sampling
-from tracker_ros.training.synthesis.drawing import Drawing
+from tracker_ros.training.synthesis.composer import Composer
 from tracker_ros.training.synthesis.pictures import DevicePictures, HostPictures, Pictures
 from tracker_ros.training.synthesis.stock import BYTES_PER_PIXEL, Stock, take_stock
 from tracker_ros.training.synthesis.subjects import Subjects
@@ -79,7 +79,7 @@ class Sampler:
         return f"{stored.all(1).sum()} of {len(stored)} frames in {stored.prod(1).sum() * BYTES_PER_PIXEL / 1e9:.2f} GB"
 
     def batch(self, sampling: Sampling, count: int, random: np.random.Generator) -> Batch:
-        return Drawing(self._subjects, self._pictures, sampling, count, random).batch()
+        return Composer(self._subjects, self._pictures, sampling, count, random).batch()
 
 
 def _check_kept(stock: Stock, set_of_reel: np.ndarray, paths: Sequence[Path]) -> None:

@@ -51,7 +51,7 @@ def take_stock(sets: Sequence[Sequence[Reel]], limit_bytes: float, random: np.ra
 
     # Counting only frames with a subject keeps one that is seen rarely, or only in odd frames.
     seen = np.flatnonzero(stored.all(1))
-    step = np.maximum(np.round([reel.fps / MOST_FPS for reel in reels]), 1).astype(int)[reel_of[seen]]
+    step = np.array([1 if reel.packed else max(round(reel.fps / MOST_FPS), 1) for reel in reels])[reel_of[seen]]
     place, between = np.divmod(np.arange(len(seen)) - np.searchsorted(seen, starts[reel_of[seen]]), step)
     seen, place = seen[between == 0], place[between == 0]
     order = seen[_turns(reel_of[seen], place, random)]

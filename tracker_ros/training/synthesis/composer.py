@@ -36,7 +36,7 @@ class Layer(NamedTuple):
     boxes: Tensor
 
 
-class Drawing:
+class Composer:
     """One batch in the making. It depends only on the footage, the `random` given, and torch's generator."""
 
     def __init__(
@@ -184,7 +184,7 @@ class Drawing:
         if not len(some := np.flatnonzero(moved | (padded & self._chance(FILLED)))):
             return
         frames, at = self._subjects.grounds(len(some), random), self._up(some)
-        anywhere = cut_anywhere(stock.windows[frames], min(crop.context / 4, 1), random)
+        anywhere = cut_anywhere(stock.windows[frames], min(crop.context * (1 + 2 * crop.margin) / 4, 1), random)
         grounds, _ = self._pictures.read(frames, anywhere.mesh(size), size, "edge")
         # What lies beside the target in the search crop would otherwise never be a template's background.
         if len(beside := np.flatnonzero(decoys)):
