@@ -29,11 +29,13 @@ def score_map(peaks, around=START):
 class Scripted:
     """Stands for a model: it fits a box by moving it 1 px, and its memory is the list of what it was asked to learn."""
 
+    assumes_window = False
+
     def __init__(self, like, fits=True):
         self.fits, self.train_every = fits, like.train_every
         self.trains_in_doubt, self.trusts_first_box = like.trains_in_doubt, like.trusts_first_box
 
-    def remember(self, frame, box):
+    def remember(self, frame, box, as_published):
         return []
 
     def fit(self, frame, memory, evidence, box):
@@ -51,7 +53,7 @@ def step(loop, peaks):
     candidates = SimpleNamespace(evidence=SimpleNamespace(map=score_map(peaks, loop.around)))
     loop.memory = []
     box, _ = loop.choose(FRAME, None, candidates)
-    loop.learn(FRAME, SimpleNamespace(candidates=candidates))
+    loop.learn(FRAME, SimpleNamespace(candidates=candidates, query=SimpleNamespace(around=None)))
     return box, loop.memory
 
 

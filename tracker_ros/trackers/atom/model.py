@@ -9,15 +9,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tracker_ros.box import Box
 from tracker_ros.layers.correlation import CELLS, TAPS
 from tracker_ros.runtime import Runtime
 from tracker_ros.trackers.atom.gauss_newton import GaussNewton
 from tracker_ros.trackers.atom.network import Network
-from tracker_ros.trackers.online.crops import CELL_PX, CROP_PX, PLAIN_VIEWS, Pair, View, Window, position
+from tracker_ros.trackers.online.crops import CELL_PX, CROP_PX, PLAIN_VIEWS, View
 from tracker_ros.trackers.online.memory import Classifier, Memory, Samples
 from tracker_ros.trackers.online.model import OnlineModel
-from tracker_ros.trackers.online.peaks import ScoreMap
 
 SLOTS, PROJECTED_CHANNELS, FIRST_STEPS = 250, 64, 6
 _LAGS = np.arange(CROP_PX)[:, None] / CELL_PX - np.arange(CELLS)  # in cells
@@ -35,7 +33,7 @@ class Atom(OnlineModel):
     )
     dropouts = 7
     train_every = 10
-    trains_in_doubt = trusts_first_box = True
+    assumes_window = trains_in_doubt = trusts_first_box = True
 
     def _compile_training(self, runtime: Runtime, network: Network) -> None:
         solver, count = GaussNewton(), len(self.views) + self.dropouts
@@ -71,13 +69,8 @@ class Atom(OnlineModel):
     def _sample(self, classifier: Classifier, features: Tensor) -> Tensor:
         return torch.nn.functional.linear(features, classifier.factors[1])
 
-    def _first_centre(self, box: Box) -> Pair:
-        return position(box)
-
-    def _score_map(self, scores: NDArray[np.float32], around: Box, window: Window) -> ScoreMap:
-        # The authors reckon with the window that they asked for, not the one that they got.
-        asked = Window.around(around)
-        return ScoreMap(UPSAMPLING @ scores[:CELLS, :CELLS] @ UPSAMPLING.T, 1, asked, asked.centre)
+    def _upsampled(self, scores: NDArray[np.float32]) -> tuple[NDArray[np.float32], int]:
+        return UPSAMPLING @ scores[:CELLS, :CELLS] @ UPSAMPLING.T, 1
 
 
 def _classifier(filter_: Tensor, projection: Tensor) -> Classifier:

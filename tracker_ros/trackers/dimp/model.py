@@ -10,16 +10,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tracker_ros.box import Box
 from tracker_ros.errors import InputError
 from tracker_ros.layers.correlation import CELLS, TAPS
 from tracker_ros.runtime import Runtime
 from tracker_ros.trackers.dimp.network import CHANNELS, Network
 from tracker_ros.trackers.dimp.optimiser import KNOT_SPACING_CELLS, KNOTS
-from tracker_ros.trackers.online.crops import CELL_PX, PLAIN_VIEWS, Pair, View, Window, position
+from tracker_ros.trackers.online.crops import PLAIN_VIEWS, View
 from tracker_ros.trackers.online.memory import Classifier, Memory, Samples
 from tracker_ros.trackers.online.model import OnlineModel
-from tracker_ros.trackers.online.peaks import ScoreMap
 from tracker_ros.weights.files import Weights
 
 SLOTS = 50
@@ -51,7 +49,7 @@ class Dimp(OnlineModel):
     )
     dropouts = 2
     train_every = 20
-    trains_in_doubt = trusts_first_box = False
+    assumes_window = trains_in_doubt = trusts_first_box = False
 
     def __init__(self, weights: Weights, runtime: Runtime) -> None:
         check_variant(weights)
@@ -80,9 +78,3 @@ class Dimp(OnlineModel):
         for _ in range(steps):
             [(filter_,)] = self._descend([(*arguments, filter_)])
         return Classifier(filter_)
-
-    def _first_centre(self, box: Box) -> Pair:
-        return np.round(position(box))
-
-    def _score_map(self, scores: NDArray[np.float32], around: Box, window: Window) -> ScoreMap:
-        return ScoreMap(scores, CELL_PX, window, position(around))

@@ -19,7 +19,7 @@ from tracker_ros.layers.iou_head import Ascent
 from tracker_ros.runtime import Row, Runtime
 from tracker_ros.trackers.contract import Candidates, Model, Query, Sighting
 from tracker_ros.trackers.online import proposals
-from tracker_ros.trackers.online.crops import CELL_PX, CONTEXT, CROP_PX, Pair, View, Window, crop, position
+from tracker_ros.trackers.online.crops import CELL_PX, CONTEXT, CROP_PX, View, Window, crop, position
 from tracker_ros.trackers.online.draws import Draws
 from tracker_ros.trackers.online.loop import OnlineLoop
 from tracker_ros.trackers.online.memory import Classifier, Memory, Samples
@@ -54,6 +54,7 @@ class OnlineModel(Model[Memory]):
     train_every: ClassVar[int]  # frames
 
     # In the published loop:
+    assumes_window: ClassVar[bool]  # every crop is taken to lie where it was asked for
     trains_in_doubt: ClassVar[bool]  # a scheduled update happens whatever the frame's flag
     trusts_first_box: ClassVar[bool]  # it falls back on that box when the IoU-Net has never given one
 
@@ -82,9 +83,12 @@ class OnlineModel(Model[Memory]):
     def shapes(cls, tracker: str) -> dict[str, tuple[int, ...]]:
         return stored_shapes(cls.build)
 
-    def remember(self, frame: Frame, box: Box) -> Memory:
-        window = Window.around(box)
-        wide, _ = crop(frame, self._first_centre(box), 2 * CROP_PX * window.scale, 2 * CROP_PX)
+    def remember(self, frame: Frame, box: Box, as_published: bool = False) -> Memory:
+        """`as_published`: reckon with the window that was asked for, which is up to a pixel off the crop's own."""
+        asked = Window.around(box)
+        centre = position(box) if self.assumes_window else asked.centre
+        wide, window = crop(frame, centre, 2 * CROP_PX * asked.scale, 2 * CROP_PX)
+        window = asked if as_published else window
         drawn = self.draws.uniform("shift", (sum(view.shift is None for view in self.views), 2))
         at_random = iter(np.trunc(SHIFT_RANGE_PX * (drawn[:, ::-1] - 0.5)))
         shifts = np.array([view.shift or next(at_random) for view in self.views] + [(0, 0)] * self.dropouts)
@@ -105,7 +109,8 @@ class OnlineModel(Model[Memory]):
         rows = [(pixels, query.memory.classifier.filter) for (pixels, _), query in zip(crops, queries, strict=True)]
         found = []
         for query, (_, window), (scores, *maps) in zip(queries, crops, self._look(rows), strict=True):
-            score_map = self._score_map(np.nan_to_num(scores, posinf=0, neginf=0), query.around, window)
+            refined, cell_px = self._upsampled(np.nan_to_num(scores, posinf=0, neginf=0))
+            score_map = ScoreMap(refined, cell_px, window, position(query.around))
             cells, peaks = score_map.summits(MOST_CANDIDATES)
             size = np.broadcast_to(query.around[2:], cells.shape)
             boxes = np.hstack([score_map.place(cells) - (size - 1) / 2, size])
@@ -161,13 +166,9 @@ class OnlineModel(Model[Memory]):
     ) -> tuple[Classifier, Samples]:
         """Learn from the first frame's samples, given the target's box in each, and its centre in cells."""
 
-    @abstractmethod
-    def _first_centre(self, box: Box) -> Pair:
-        """Where the first frame is cropped."""
-
-    @abstractmethod
-    def _score_map(self, scores: NDArray[np.float32], around: Box, window: Window) -> ScoreMap:
-        """Make what peaks are sought in, from the scores of a crop that became this window."""
+    def _upsampled(self, scores: NDArray[np.float32]) -> tuple[NDArray[np.float32], int]:
+        """Return the map that peaks are sought in, and its cells' side in crop pixels."""
+        return scores, CELL_PX
 
     def _sample(self, classifier: Classifier, features: Tensor) -> Tensor:
         """Return what is stored of features."""

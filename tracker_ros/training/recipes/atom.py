@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import torch
@@ -61,11 +61,19 @@ class AtomRecipe(Recipe):
 
     def _stage(self, frames: int, gap_s: float) -> Stage:
         size = self.options.cells * CELL_PX
-        shared: dict[str, Any] = {"scale": 0.25, "shift": 0.5 - MARGIN_PX / size, "padding": "edge", "gap_s": gap_s}
-        first = Crop(size, CONTEXT * size / CROP_PX, turned=0.25, moved=0.4, stand_in=0.2, **shared)
-        second = Crop(size, first.context, **shared)
-        troubles = {"degraded": 0.4, "blurred": 0.12, "distracted": 0.4, "occluded": 0.15}
-        return Stage("train", Sampling((first,) * frames, (second,) * frames, **troubles))
+        shift = 0.5 - MARGIN_PX / size
+        plain = Crop(size, CONTEXT * size / CROP_PX, scale=0.25, shift=shift, padding="edge", gap_s=gap_s, warp=0.6)
+        changed = replace(plain, turned=0.2, moved=0.3, stand_in=0.1)
+        sampling = Sampling(
+            (changed,) * frames,
+            (plain,) * frames,
+            lighting=0.7,
+            degraded=0.3,
+            blurred=0.1,
+            distracted=0.3,
+            occluded=0.1,
+        )
+        return Stage("train", sampling)
 
     def load_backbone(self, tensors: dict[str, Tensor]) -> None:
         trunk = self.network.feature_extractor

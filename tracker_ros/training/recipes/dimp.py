@@ -13,7 +13,7 @@ from tracker_ros.layers.correlation import LABEL_SIGMA_CELLS, Correlation, label
 from tracker_ros.settings import Settings, setting
 from tracker_ros.trackers.dimp.loss import hinge_loss, tversky
 from tracker_ros.trackers.dimp.model import check_variant
-from tracker_ros.trackers.dimp.network import Network
+from tracker_ros.trackers.dimp.network import CHANNELS, Network
 from tracker_ros.trackers.dimp.optimiser import KNOT_SPACING_CELLS, KNOTS
 from tracker_ros.trackers.online.crops import CELL_PX
 from tracker_ros.training.recipe import Group
@@ -59,9 +59,12 @@ class DimpRecipe(AtomRecipe):
         super()._initialise()
         classifier = self.network.classifier
         initialiser, optimiser = classifier.filter_initializer["filter_conv"], classifier.filter_optimizer
-        for layer in (classifier.feature_extractor[0], initialiser):
-            nn.init.kaiming_normal_(layer.weight, mode="fan_out")
-        nn.init.zeros_(initialiser.bias)
+        # Unlike the authors' noise, these start as a working tracker, which a short run needs. The projection keeps
+        # the backbone's angles, without the level that all its channels share: that would slow the descent.
+        projection = nn.init.orthogonal_(torch.empty(classifier.feature_extractor[0].weight.shape[:2]))
+        classifier.feature_extractor[0].weight.zero_()[..., 1, 1] = projection - projection.mean(1, keepdim=True)
+        initialiser.weight.zero_()[..., 1, 1] = 0.5 * torch.eye(CHANNELS)
+        initialiser.bias.zero_()
         distance = KNOT_SPACING_CELLS * torch.arange(KNOTS).reshape(1, KNOTS, 1, 1)
         bell = (distance.square() / (-2 * LABEL_SIGMA_CELLS**2)).exp()
         label, mask, weight = optimiser.tables()
@@ -76,7 +79,7 @@ class DimpRecipe(AtomRecipe):
         network.feature_extractor.eval()
         groups = [
             Group(network.bb_regressor.parameters(), 1e-3),
-            Group([*classifier.feature_extractor.parameters(), *classifier.filter_initializer.parameters()], 1e-4),
+            Group([*classifier.feature_extractor.parameters(), *classifier.filter_initializer.parameters()], 5e-5),
             Group(classifier.filter_optimizer.parameters(), 2e-3),
         ]
         return groups if self.options.frozen else [*groups, Group(network.feature_extractor.parameters(), 2e-5)]
