@@ -13,9 +13,10 @@ from vision_msgs.msg import Detection2D, Detection2DArray
 
 from test.ros.encode import compressed, encoded
 from test.ros.rig import Rig
-from tracker_ros.evaluation.timing import Workload
+from tracker_ros.evaluation.timing import FPS, Workload
 from tracker_ros.ros.common.environment import prepare_for_images
 from tracker_ros.ros.common.messages import stamp_ns
+from tracker_ros.ros.live.settings import NodeSettings
 
 
 class Answer(NamedTuple):
@@ -33,7 +34,10 @@ class Stream:
         self._messages, self._order = messages, workload.order()
         self._sent_ms: dict[int, float] = {}  # by stamp
         self._answered_ns = 0
-        rig.insist(messages[0])
+        # Until its history is full, a node takes each frame into new memory, which triples the time to receive it.
+        kept = min(NodeSettings.history_s * FPS, (NodeSettings.history_mb << 20) / len(messages[0].data))
+        for _ in range(1 if isinstance(messages[0], CompressedImage) else round(kept) + 2):
+            rig.insist(messages[0])
         # One subscriber to the results, as a controller would be: behind the rig's own it would wait its turn.
         node = rig.probe.node
         for subscription in list(node.subscriptions):

@@ -122,7 +122,7 @@ class Frame:
         if isinstance(encoding, Packed):
             source = self._rows.reshape(self.height, self.width, -1)
             left, top, right, bottom = bounds = self._covering(window, 0)
-            if bounds == window.corners:  # whole pixels inside the image, for which OpenCV has a quicker way
+            if bounds == window.corners and right - left > 1:  # for whole pixels inside it OpenCV has a quicker way
                 return encoding.to_bgr(cv2.resize(source[top:bottom, left:right], size))
             crop = encoding.to_bgr(_warp(source, x, y, scale_x, scale_y, size))
         else:
@@ -179,6 +179,8 @@ def _is_cut_jpeg(buffer: Pixels) -> bool:
 
 
 def _warp(source: Pixels, x: float, y: float, scale_x: float, scale_y: float, size: tuple[int, int]) -> Pixels:
+    if source.shape[:2] == (1, 1):  # OpenCV 4.5.4 refuses a colour image of one pixel
+        source = source.repeat(2, 0)
     # OpenCV puts pixel i's middle at i, and we at i + 0.5.
     matrix = np.array([[scale_x, 0, x - 0.5], [0, scale_y, y - 0.5]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -46,9 +46,9 @@ def add_tracker_options(parser: argparse.ArgumentParser, several: bool = False) 
     add_settings(group, LoadSettings, MotionSettings)
 
 
-def add_settings(group: argparse._ActionsContainer, *classes: type[Settings]) -> None:
-    """Add an option for each setting of these classes."""
-    for declared in (each for kind in classes for each in fields(kind)):
+def add_settings(group: argparse._ActionsContainer, *classes: type[Settings], only: Collection[str] = ()) -> None:
+    """Add an option for each setting of these classes, or for those that `only` names."""
+    for declared in (each for kind in classes for each in fields(kind) if not only or each.name in only):
         flag, default = f"--{declared.name.replace('_', '-')}", declared.default
         text = declared.metadata["help"].replace("%", "%%")
         if isinstance(default, bool):
@@ -82,7 +82,7 @@ def load_tracker(name: str, args: argparse.Namespace, **changes: Any) -> Tracker
     # PyTorch takes seconds to load, so everything that can be refused without it comes first.
     load, motion = settings_from(args, LoadSettings), settings_from(args, MotionSettings)
     name = _resolve(name, args)
-    _limit_threads(load.threads)
+    limit_threads(load.threads)
     from tracker_ros.tracker import Tracker
 
     return Tracker(name, settings=motion, **asdict(load) | changes)
@@ -92,7 +92,7 @@ def load_baseline(name: str, args: argparse.Namespace) -> Baseline:
     """Load one of OpenCV's trackers."""
     from tracker_ros.evaluation.baselines import Baseline
 
-    _limit_threads(settings_from(args, LoadSettings).threads)
+    limit_threads(settings_from(args, LoadSettings).threads)
     return Baseline(name, args.baseline_weights)
 
 
@@ -104,7 +104,8 @@ def _resolve(name: str, args: argparse.Namespace) -> str:
     return trackers.resolve(name)
 
 
-def _limit_threads(threads: int) -> None:
+def limit_threads(threads: int) -> None:
+    """Hold OpenCV to the number of threads that the network gets. 0 leaves it free."""
     import cv2
 
     if threads:

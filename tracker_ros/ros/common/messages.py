@@ -47,7 +47,11 @@ def box_of(detection: Detection2D) -> Box:
 
 
 def detection_of(box: Box, header: Header | None = None, id: str = "") -> Detection2D:
-    detection = Detection2D(header=header or Header(), id=id)
+    return with_box(Detection2D(header=header or Header(), id=id), box)
+
+
+def with_box(detection: Detection2D, box: Box) -> Detection2D:
+    """Set a detection's box in place, and return it."""
     bbox = detection.bbox
     bbox.center.position.x, bbox.center.position.y = map(float, box.centre)
     bbox.size_x, bbox.size_y = float(box.w), float(box.h)

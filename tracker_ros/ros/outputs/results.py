@@ -11,7 +11,7 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 
-from tracker_ros.ros.common.messages import detection_of, stamp_from_ns
+from tracker_ros.ros.common.messages import stamp_from_ns, with_box
 from tracker_ros.ros.inputs.geometry import Geometry
 from tracker_ros.ros.live.worker import Report
 from tracker_ros.ros.outputs.status import Status
@@ -31,6 +31,7 @@ class Results:
         self._detections = node.create_publisher(Detection2DArray, "detections", DEPTH)
         self._predictions = node.create_publisher(Detection2DArray, "predictions", DEPTH)
         self._bearing = node.create_publisher(Vector3Stamped, "bearing", DEPTH)
+        self._blanks: list[Detection2D] = []  # making one takes 0.1 ms, so that is done between frames
 
     def measured(self, report: Report) -> None:
         shot, frame, detections = report.shot, report.frame, []
@@ -38,14 +39,14 @@ class Results:
         assert frame
         for track in report.tracks:
             if track.state == State.TRACKING and track.box:
-                detection = _detection(track, report, shot.header)
+                detection = _filled(self._blanks.pop() if self._blanks else _blank(), track, report, shot.header)
                 if position := self._geometry.position(shot, frame, track.box):
                     pose = detection.results[0].pose
                     pose.pose.position.x, pose.pose.position.y, pose.pose.position.z = position.xyz_m.tolist()
                     covariance = np.diag([UNKNOWN_ANGLE_VARIANCE] * 6)
                     covariance[:3, :3] = position.covariance
                     pose.covariance = covariance.ravel()
-                if track.id == report.primary:
+                if track.id == report.primary and self._detection.get_subscription_count():
                     self._detection.publish(detection)
                 detections.append(detection)
         self._detections.publish(Detection2DArray(header=shot.header, detections=detections))
@@ -64,8 +65,9 @@ class Results:
             ahead_ns = now_ns - shot.stamp_ns if on_our_clock else waited_ns
             stamp = stamp_from_ns(min(shot.stamp_ns + ahead_ns, (2**31 - 1) * 10**9) if shot.stamp_ns else now_ns)
             header = Header(stamp=stamp, frame_id=shot.header.frame_id)
-            predictions = [_detection(track, report, header) for track in predict(ahead_ns / 1e9)]
+            predictions = [_filled(_blank(), track, report, header) for track in predict(ahead_ns / 1e9)]
             self._predictions.publish(Detection2DArray(header=header, detections=predictions))
+        self._blanks += [_blank() for _ in range(len(report.tracks) - len(self._blanks))]
         self._on_news()
 
     def changed(self, report: Report) -> None:
@@ -76,9 +78,12 @@ class Results:
         self._predictions.publish(Detection2DArray(header=Header(stamp=self._clock.now().to_msg())))
 
 
-def _detection(track: Track, report: Report, header: Header) -> Detection2D:
+def _blank() -> Detection2D:
+    return Detection2D(results=[ObjectHypothesisWithPose()])
+
+
+def _filled(detection: Detection2D, track: Track, report: Report, header: Header) -> Detection2D:
     assert track.box
-    detection, result = detection_of(track.box, header, track.id), ObjectHypothesisWithPose()
-    result.hypothesis.class_id, result.hypothesis.score = report.labels[track.id], float(track.score)
-    detection.results.append(result)
-    return detection
+    detection.header, detection.id, hypothesis = header, track.id, detection.results[0].hypothesis
+    hypothesis.class_id, hypothesis.score = report.labels[track.id], float(track.score)
+    return with_box(detection, track.box)
