@@ -164,8 +164,8 @@ def test_format_1_is_read_and_a_later_one_is_refused(tmp_path):
         return load_weights("dimp", str(tmp_path / "w"))
 
     assert read({"format": 1, "tracker": "dimp", "built_with": {"a": 1}}).built_with == {"a": 1}
-    with pytest.raises(InputError, match="format is 2, and this release reads 1"):
-        read({"format": 2})
+    with pytest.raises(InputError, match="format is 3, and this release reads 1 and 2"):
+        read({"format": 3})
 
 
 def test_damaged_weights_in_the_cache_give_the_command():

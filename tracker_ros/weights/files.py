@@ -18,9 +18,10 @@ from torch import Tensor
 
 from tracker_ros.errors import InputError
 from tracker_ros.weights.catalogue import catalogue, checksum
+from tracker_ros.weights.compact import expanded, is_compact
 from tracker_ros.weights.official import read_checkpoint
 
-FORMAT = 1
+PLAIN_FORMAT, COMPACT_FORMAT = 1, 2  # the second only for files with int8 tensors, which earlier releases would misread
 # The one metadata key, which holds JSON. Several keys would be written in any order, and change the checksum.
 RECORD = "tracker_ros"
 RECORD_PARTS = ("built_with", "training")
@@ -111,7 +112,8 @@ def recorded_tracker(file: str | os.PathLike[str]) -> str | None:
 
 def save_weights(weights: Weights, path: Path) -> None:
     """Write a safetensors file whole or not at all, so that a failure leaves the earlier one."""
-    record: dict[str, Any] = {"format": FORMAT, "tracker": weights.tracker, "built_with": weights.built_with}
+    version = COMPACT_FORMAT if is_compact(weights.tensors) else PLAIN_FORMAT
+    record: dict[str, Any] = {"format": version, "tracker": weights.tracker, "built_with": weights.built_with}
     record |= {"training": weights.training} if weights.training else {}
     # Copies, because safetensors refuses tensors that share memory, as a checkpoint's may.
     tensors = {key: value.clone(memory_format=torch.contiguous_format) for key, value in weights.tensors.items()}
@@ -158,7 +160,8 @@ def _read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         with safetensors.safe_open(path, "pt") as file:
             record = _record(file)
             # Copies, because these map the file, which may be overwritten while the tracker runs.
-            return {key: file.get_tensor(key).clone() for key in file.keys()}, record  # noqa: SIM118
+            tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+            return expanded(tensors) if record["format"] == COMPACT_FORMAT else tensors, record
     except safetensors.SafetensorError as error:
         raise InputError(f"the weights {path} are damaged or cut short: {error}") from None
 
@@ -168,6 +171,6 @@ def _record(file: Any) -> dict[str, Any]:
     record = json.loads((file.metadata() or {}).get(RECORD, '{"format": 1}'))
     if not isinstance(record, dict) or not all(isinstance(record.get(key, {}), dict) for key in RECORD_PARTS):
         raise ValueError(f"their {RECORD} record is damaged")
-    if record.get("format") != FORMAT:
-        raise ValueError(f"their format is {record.get('format')}, and this release reads {FORMAT}")
+    if record.get("format") not in (PLAIN_FORMAT, COMPACT_FORMAT):
+        raise ValueError(f"their format is {record.get('format')}, and this release reads 1 and 2")
     return record

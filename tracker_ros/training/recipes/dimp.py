@@ -19,6 +19,7 @@ from tracker_ros.trackers.online.crops import CELL_PX
 from tracker_ros.training.recipe import Group
 from tracker_ros.training.recipes.atom import CELLS_HELP, AtomRecipe, sized
 from tracker_ros.training.samples import Batch
+from tracker_ros.weights.compact import compacted
 from tracker_ros.weights.files import Weights
 
 DESCENTS, CLASSIFIER_WEIGHT = 5, 100
@@ -30,6 +31,7 @@ class DimpOptions(Settings):
     proposals: int = setting(16, "Boxes rated in each crop; the paper has 8.", 1, 256)
     frames: int = setting(3, "Crops that a filter is learned from. As many others test it.", 1, 8)
     frozen: bool = setting(False, "Leave the backbone as it is, which makes a step cheaper.")
+    int8: bool = setting(False, "Store the largest tensors in 8 bits, which makes the file 32 MB in place of 52.")
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,9 @@ class DimpRecipe(AtomRecipe):
         fine, coarse, truth = self._encode(batch)
         rating, classifier = self._rating_loss(fine, coarse, truth), self._classifier_loss(coarse, truth)
         return {"loss": rating + CLASSIFIER_WEIGHT * classifier, "rating": rating, "classifier": classifier}
+
+    def tensors(self) -> dict[str, Tensor]:
+        return compacted(super().tensors()) if self.options.int8 else super().tensors()
 
     def _classifier_loss(self, coarse: Tensor, truth: Tensor) -> Tensor:
         def by_half(values: Tensor) -> Tensor:
