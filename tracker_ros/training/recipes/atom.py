@@ -84,12 +84,12 @@ class AtomRecipe(Recipe):
         return [Group(self.network.bb_regressor.parameters(), 1e-3)]
 
     def losses(self, batch: Batch, stage: str) -> dict[str, Tensor]:
-        return {"loss": self._rating_loss(*self._encode(batch))}
+        return {"loss": self._rating_loss(*self.encode(batch))}
 
     def tensors(self) -> dict[str, Tensor]:
         return {key: value.half() for key, value in self.network.state_dict().items() if value.is_floating_point()}
 
-    def _encode(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+    def encode(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """Return the backbone's two maps of all crops, view after view, and their boxes x1 y1 x2 y2 in pixels."""
         views = (*batch.templates, *batch.searches)
         crops = torch.cat([view.images.permute(0, 2, 3, 1) for view in views]).flip(-1) * 255

@@ -87,14 +87,14 @@ class DimpRecipe(AtomRecipe):
         return groups if self.options.frozen else [*groups, Group(network.feature_extractor.parameters(), 2e-5)]
 
     def losses(self, batch: Batch, stage: str) -> dict[str, Tensor]:
-        fine, coarse, truth = self._encode(batch)
-        rating, classifier = self._rating_loss(fine, coarse, truth), self._classifier_loss(coarse, truth)
+        fine, coarse, truth = self.encode(batch)
+        rating, classifier = self._rating_loss(fine, coarse, truth), self.classifier_loss(coarse, truth)
         return {"loss": rating + CLASSIFIER_WEIGHT * classifier, "rating": rating, "classifier": classifier}
 
     def tensors(self) -> dict[str, Tensor]:
         return compacted(super().tensors()) if self.options.int8 else super().tensors()
 
-    def _classifier_loss(self, coarse: Tensor, truth: Tensor) -> Tensor:
+    def classifier_loss(self, coarse: Tensor, truth: Tensor) -> Tensor:
         def by_half(values: Tensor) -> Tensor:
             """From view after view to (2 x samples, frames, ...): all first halves, then all second halves."""
             return values.unflatten(0, (2, self.options.frames, -1)).transpose(1, 2).flatten(0, 1)
