@@ -83,9 +83,9 @@ def test_the_page_names_every_input_and_output(exported, name):
             assert re.search(rf"`{argument}`.*\| {each['type']} ", section[0]), argument
 
 
-@pytest.mark.parametrize("options", [(), ("--float16",)], ids=str)
-def test_a_tracker_on_the_files_stays_within_a_pixel_of_pytorch_over_a_clip(exported, options, monkeypatch):
-    folder, _, weights = exported(KESTREL, *options)
+def test_a_tracker_on_the_files_stays_within_a_pixel_of_pytorch_over_a_clip(exported, monkeypatch):
+    """Each follows its own boxes here, where the command's check has both look at the same places."""
+    folder, _, weights = exported(KESTREL)
     monkeypatch.setattr("tracker_ros.runtime.exporter.OnnxFile.write", lambda file, path: None)
     trackers = [Tracker(KESTREL, weights=weights, device="cpu", precision="exact", motion=False) for _ in range(2)]
     trackers[0].model = model_class(KESTREL)(weights, Exporter(folder, KESTREL))

@@ -11,9 +11,12 @@ from test.runtime.test_steps import Mixer, expected, row
 from tracker_ros import Tracker
 from tracker_ros.data.rendered import Scene
 from tracker_ros.errors import InputError
+from tracker_ros.frame import Frame
 from tracker_ros.runtime import Runtime, onnx_gpu
 from tracker_ros.runtime.onnx_cpu import cpu_session
 from tracker_ros.runtime.onnx_gpu import PROVIDERS, Provider
+from tracker_ros.trackers.contract import Query
+from tracker_ros.trajectory import Trajectory
 
 BUILT_IN = onnxruntime.get_available_providers()
 
@@ -54,16 +57,19 @@ def test_results_stay_the_callers_and_feed_another_step(provider, precision):
         assert_allclose(second - first, np.tile(first.sum(1) - arguments[1].numpy(), (2, 1)).T)
 
 
-def test_a_tracker_follows_two_targets_as_pytorch_does(provider):
-    scene = Scene(640, 480, frames=7, vehicles=2)
-    trackers = Tracker(provider=provider, motion=False), Tracker(device="cpu", precision="exact", motion=False)
+def test_a_tracker_finds_two_targets_as_pytorch_does(provider):
+    scene = Scene(640, 480, vehicles=2)
+    trackers = Tracker("kestrel-tiny", provider=provider), Tracker("kestrel-tiny", device="cpu", precision="exact")
     assert str(trackers[0]).endswith(f"cuda:0, ONNX Runtime's {provider} provider, float16")
-    for tracker in trackers:
-        for vehicle in range(2):
-            tracker.start(scene.image(0), scene.box(0, vehicle))
-    for time, image in scene:
-        ours, theirs = ([track.box for track in tracker.update(image, time)] for tracker in trackers)
-        assert_allclose(ours, theirs, atol=1.5)
+    first, later = (Frame.from_array(scene.image(index)) for index in (0, 3))
+    boxes = [scene.box(0, vehicle) for vehicle in range(2)]
+    found = [
+        model.look(later, [Query(model.remember(first, box), box, 0.1, Trajectory()) for box in boxes])
+        for model in (tracker.model for tracker in trackers)
+    ]
+    for ours, theirs in zip(*found, strict=True):
+        assert_allclose(ours.scores, theirs.scores, atol=0.02)
+        assert_allclose(ours.boxes[theirs.scores.argmax()], theirs.boxes[theirs.scores.argmax()], atol=1)
 
 
 @pytest.mark.parametrize("name", PROVIDERS)

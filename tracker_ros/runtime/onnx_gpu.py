@@ -62,7 +62,6 @@ class Provider:
             session = InferenceSession(path, options, providers=chain, enable_fallback=0)
             if (first := session.get_providers()[0]) != PROVIDERS[self.name]:
                 raise RuntimeError(f"ONNX Runtime took {first} instead")
-        session.disable_fallback()  # older releases ignore `enable_fallback`
         return session
 
     @contextmanager
