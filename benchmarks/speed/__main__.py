@@ -28,7 +28,7 @@ from benchmarks.speed.tables import markdown
 from tracker_ros import __version__
 from tracker_ros.allocator import reuse_freed_memory
 from tracker_ros.cli import build_parser
-from tracker_ros.cli.bench import LEAST_AGREEMENT, Contender
+from tracker_ros.cli.bench import Contender
 from tracker_ros.evaluation.timing import Workload, processor
 from tracker_ros.runtime import Runtime
 from tracker_ros.trackers import AUTO, TRACKERS
@@ -66,16 +66,13 @@ class Entrant:
     def time(self, way: str, workload: Workload, seconds: float, python: dict[str, Any]) -> dict[str, Any]:
         if way == "python":
             self._bench.seconds = seconds
-            row = self._contender.row(workload)
-            if row["eager_iou"] is not None and row["eager_iou"] < LEAST_AGREEMENT:
-                print(f"{row['description']} DISAGREES with eager float32: IoU {row['eager_iou']:.2f}", file=sys.stderr)
-            return row
+            return self._contender.row(workload)
         if way == "track":
             return time_track(workload, self._contender.tracker, _options(self._settings), python["fps"], seconds)
         from benchmarks.speed.in_ros import time_node  # the other ways run without ROS
 
         fps = python["fps"] * (python["median_ms"] / python["plain_median_ms"] if way == "plain" else 1)
-        return time_node(workload, self._settings | {"outline": True}, fps, seconds, way == "debug", way == "plain")
+        return time_node(workload, self._settings, fps, seconds, way == "debug", way == "plain")
 
 
 def _options(settings: dict[str, Any]) -> list[str]:
@@ -115,10 +112,9 @@ def time_tracker(name: str, args: argparse.Namespace, results: dict[str, Any], d
 
 
 def save(results: dict[str, Any], path: Path) -> None:
+    rounded = json.loads(json.dumps(results), parse_float=lambda text: round(float(text), 3))
     with replacing(path) as draft:
-        draft.write_text(
-            json.dumps(json.loads(json.dumps(results), parse_float=lambda x: round(float(x), 3)), indent=1) + "\n"
-        )
+        draft.write_text(json.dumps(rounded, indent=1) + "\n")
 
 
 def parse() -> argparse.Namespace:

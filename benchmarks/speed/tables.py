@@ -6,7 +6,7 @@ import json
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from math import inf, isnan, nan
+from math import isnan, nan
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ PYTHON = [
     ("Median ms", "python", "median_ms", ".1f"),
     ("p99", "python", "p99_ms", ".1f"),
     ("Plain way", "python", "plain_median_ms", ".1f"),
+    ("IoU with it", "python", "eager_iou", ".2f"),
+    ("Tracking", "python", "tracking", ".0%"),
     ("`track` fps", "track", "fps", ".1f"),
     ("Decoding alone", "track", "decoding_fps", ".0f"),
     ("Tracking alone", "track", "tracking_fps", ".1f"),
@@ -73,34 +75,23 @@ def _targets(figure: Figures, tracker: str, results: dict[str, Any]) -> Iterable
     way = "python" if isnan(base("ros", "median_ms")) else "ros"
     median, p99 = base(way, "median_ms"), base(way, "p99_ms")
     plain = base("python", "plain_median_ms") if way == "python" else base("plain", "median_ms")
+    gain, least = plain / median, 2.5 if results["device"] == "cpu" else 5
     transport, whole = base("ros", "transport_ms"), base("ros", "whole_median_ms")
-    beside = (
-        "in Python" if way == "python" else f"transport adds {transport:.1f} ms, {transport / whole:.0%} of the whole"
-    )
-    least = 2.5 if results["device"] == "cpu" else 5
+    beside = f"transport adds {transport:.1f} ms, {transport / whole:.0%} of all" if way == "ros" else "in Python"
+    measured = f"{gain:.1f} times: {median:.1f} ms against {plain:.1f}; {beside}"
+    yield _verdict(f"A 1080p frame's box {least:g} times as fast as the plain way", measured, gain - least)
+    yield _verdict("p99 at most twice the median", f"{p99 / median:.2f} times: {p99:.1f} ms", 2 - p99 / median)
     node, subscriber = (base("debug", key) / base("ros", key) - 1 for key in ("median_ms", "whole_median_ms"))
-    ready, share, help_s = base("ros", "ready_s"), base("track", "share"), results["help_s"]
-    for target, measured, value, low, high in [
-        (
-            f"A 1080p frame's box {least:g} times as fast as the plain way",
-            f"{plain / median:.1f} times: {median:.1f} ms against {plain:.1f}; {beside}",
-            *(plain / median, least, inf),
-        ),
-        ("p99 at most twice the median", f"{p99 / median:.2f} times: {p99:.1f} ms", p99 / median, 0, 2),
-        (
-            "A debug subscriber adds under 10%",
-            f"{node:+.1%} in the node, {subscriber:+.1%} from camera to subscriber",
-            *(max(node, subscriber), -inf, 0.1),
-        ),
-        ("Ready within 5 s", f"{ready:.1f} s", ready, 0, 5),
-        ("`tracker-ros --help` within 0.3 s", f"{help_s:.2f} s", help_s, 0, 0.3),
-        ("`track` at 90% of the slower of decoding and tracking", f"{share:.0%}", share, 0.9, inf),
-    ]:
-        yield (
-            [target, "Not measured", ""]
-            if isnan(value)
-            else [target, measured, "yes" if low <= value <= high else "**no**"]
-        )
+    measured = f"{node:+.1%} in the node, {subscriber:+.1%} from camera to subscriber"
+    yield _verdict("A debug subscriber adds under 10%", measured, 0.1 - max(node, subscriber))
+    ready_s, share, help_s = base("ros", "ready_s"), base("track", "share"), results["help_s"]
+    yield _verdict("Ready within 5 s", f"{ready_s:.1f} s", 5 - ready_s)
+    yield _verdict("`tracker-ros --help` within 0.3 s", f"{help_s:.2f} s", 0.3 - help_s)
+    yield _verdict("`track` at 90% of the slower of decoding and tracking", f"{share:.0%}", share - 0.9)
+
+
+def _verdict(target: str, measured: str, margin: float) -> list[str]:
+    return [target, "Not measured", ""] if isnan(margin) else [target, measured, "yes" if margin >= 0 else "**no**"]
 
 
 def _figures(figure: Figures, corner: str, lines: Sequence[tuple[str, str, str]], columns: Sequence[Any]) -> str:

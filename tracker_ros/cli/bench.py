@@ -101,11 +101,9 @@ def run(args: argparse.Namespace) -> None:
 def _workloads(args: argparse.Namespace) -> Iterator[Workload]:
     from tracker_ros.evaluation.timing import Workload
 
-    sizes, encodings, scenes = args.resolution or [(1280, 720)], args.encoding or ["bgr8"], args.scene or ["tracking"]
-    for size, encoding, px, targets, scene in product(
-        sizes, encodings, args.target_size or [0], args.targets or [1], scenes
-    ):
-        yield Workload(*size, encoding, px or min(size) // 8, targets, scene == "searching")
+    axes = args.resolution or [(1280, 720)], args.encoding or ["bgr8"], args.target_size or [0], args.targets or [1]
+    for (width, height), encoding, target_px, targets, scene in product(*axes, args.scene or ["tracking"]):
+        yield Workload(width, height, encoding, target_px or min(width, height) // 8, targets, scene == "searching")
 
 
 class Contender:
@@ -123,12 +121,8 @@ class Contender:
         changes = {"weights": self.seeded, "motion": False} if self.seeded else {}
         self.tracker = options.load_tracker(name, args, **changes)
         if not args.no_eager:
-            exact = args.precision == "exact"
-            self._eager = (
-                self.tracker
-                if exact
-                else options.load_tracker(name, args, **changes, precision="exact", provider="auto")
-            )
+            eager = changes | {"precision": "exact", "provider": "auto"}
+            self._eager = self.tracker if args.precision == "exact" else options.load_tracker(name, args, **eager)
 
     def row(self, workload: Workload) -> dict[str, Any]:
         """Time a workload, and return its object of the JSON output."""

@@ -32,10 +32,6 @@ def stamp_from_ns(nanoseconds: int) -> Time:
     return Time(sec=sec, nanosec=nanosec)
 
 
-def stamp_from_seconds(seconds: float) -> Time:
-    return stamp_from_ns(round(seconds * 1e9))
-
-
 def box_of(detection: Detection2D) -> Box:
     """Return a detection's box, or the upright box around it if it is turned."""
     bbox = detection.bbox
