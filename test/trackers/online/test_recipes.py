@@ -26,7 +26,7 @@ BATCH = Batch((FIRST,), (SECOND,), torch.zeros(2, 0, 4))
 @pytest.fixture(scope="module")
 def alt():
     torch.manual_seed(0)
-    return AltRecipe("alt", AltOptions(cells=7, frames=1, proposals=8, frozen=True), None).eval()
+    return AltRecipe("alt", AltOptions(cells=7, frames=1, proposals=8, frozen=True), None)
 
 
 @torch.no_grad()
