@@ -60,6 +60,7 @@ def assert_answers(step, rows):
 def engine(request, monkeypatch):
     """A function that compiles the mixer, and the device."""
     device, precision = request.param.split()
+    monkeypatch.setattr("tracker_ros.runtime.MAX_BATCH", MAX_BATCH)
     if precision == "replayed":
         replace_cuda(monkeypatch)
 
@@ -67,8 +68,7 @@ def engine(request, monkeypatch):
         if precision == "replayed":
             module = Method(Mixer().requires_grad_(False).mix)
             return GraphStep(module, example, to_host, torch.device("cpu"), 1 if not to_host else MAX_BATCH)
-        runtime = Runtime(device, precision, max_batch=MAX_BATCH)
-        return runtime.compile(Mixer().mix, example, to_host=to_host, batched=to_host)
+        return Runtime(device, precision).compile(Mixer().mix, example, to_host=to_host, batched=to_host)
 
     return compile_, device
 

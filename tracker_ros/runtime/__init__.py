@@ -18,19 +18,13 @@ from tracker_ros.runtime.onnx_gpu import Provider
 from tracker_ros.runtime.step import EagerStep, Method, Row, Step
 
 __all__ = ["Row", "Runtime", "Step"]
+MAX_BATCH = 16  # rows in one CUDA graph; more run in turns
 
 
 class Runtime:
     """A device and a precision; `LoadSettings` describes the arguments."""
 
-    def __init__(
-        self,
-        device: str = "auto",
-        precision: str = "fast",
-        threads: int = 0,
-        max_batch: int = 16,
-        provider: str = "auto",
-    ) -> None:
+    def __init__(self, device: str = "auto", precision: str = "fast", threads: int = 0, provider: str = "auto") -> None:
         if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
             raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {device!r}")
         gpu = int(device.partition(":")[2] or 0)
@@ -39,7 +33,7 @@ class Runtime:
             raise InputError(f"provider {provider} is ONNX Runtime on a GPU, so it cannot go with {clash}")
         self._provider = None if provider == "auto" else Provider(provider, gpu)
         self.device = torch.device("cpu") if self._provider else _torch_device(device, gpu)  # of modules and tensors
-        self.precision, self.max_batch = precision, max_batch
+        self.precision = precision
         self.exports = precision != "exact" and self.device.type == "cpu"  # so a first load is slow, and fills a cache
         # A batch of one stops gaining beyond four threads, and a drone's computer has other work.
         self.threads = threads or min(4, torch.get_num_threads())
@@ -84,7 +78,7 @@ class Runtime:
             step = self._onnx_step(module, example, to_host, reduced, keep_float)
         elif self.precision != "exact" and self.device.type == "cuda":
             module = module.half() if reduced and self.precision == "fast" else module
-            step = GraphStep(module, example, to_host, self.device, self.max_batch if batched else 1)
+            step = GraphStep(module, example, to_host, self.device, MAX_BATCH if batched else 1)
         else:
             step = EagerStep(module, to_host, self.device)
         step([example])
