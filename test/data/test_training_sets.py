@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 
@@ -10,6 +11,7 @@ from test.training import footage
 from tracker_ros.data.training_sets import read_training_set
 from tracker_ros.errors import InputError
 
+SMALL_PACK = footage.pack_files(1, 2)
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(max_size=2), inner, max_size=2),
@@ -44,6 +46,7 @@ def test_a_pack_gives_stills_with_masks_and_clips_with_their_rate(tmp_path, fold
         ),
         (lambda index, files: index[6]["tracks"][0]["boxes"].pop(), "7 boxes for 8 frames"),
         (lambda index, files: index[0]["tracks"][0].update(id=255), "between 0 and 254, not 255"),
+        (lambda index, files: index[0]["tracks"][0].update(boxes=[[1, None, 9, 9]]), "neither null nor x, y, w, h"),
         (lambda index, files: index[1].pop("dataset"), "entry 1 of index.json: it has no 'dataset'"),
     ],
 )
@@ -92,7 +95,7 @@ def coco(tmp_path_factory):
 
 @given(st.data(), VALUES)
 def test_any_value_anywhere_in_the_labels_is_read_or_refused(coco, data, value):
-    labels, (index, files) = footage.coco_labels(), footage.pack_files(1, 2)
+    labels, (index, files) = footage.coco_labels(), copy.deepcopy(SMALL_PACK)
     for entry in (labels["images"][0], labels["annotations"][0]), (index[0], index[1]["tracks"][0]):
         entry = data.draw(st.sampled_from(entry))
         entry[data.draw(st.sampled_from(sorted(entry)))] = value

@@ -8,8 +8,10 @@ from safetensors.torch import load_file
 from test.training.footage import box_at, picture, write_pack
 from test.training.trained import OPTIONS, SHORTENED, STEPS, shortened, trained
 from tracker_ros import Tracker
+from tracker_ros.errors import InputError
 from tracker_ros.trackers import TRACKERS
-from tracker_ros.training.descent import Descent
+from tracker_ros.trackers.seeded import seeded_weights
+from tracker_ros.training.descent import Descent, schedule
 from tracker_ros.training.ranks import Ranks
 from tracker_ros.training.recipes import RECIPES, recipe_class
 from tracker_ros.training.recipes.kestrel import SAMPLING
@@ -53,6 +55,28 @@ def test_alt_starts_from_dimp():
     file, _ = trained("dimp")
     key, value = max(load_file(file).items(), key=lambda item: item[1].numel())
     assert torch.equal(built("alt", str(file)).tensors()[key], value)
+
+
+def test_a_run_starts_from_a_pytorch_checkpoint(tmp_path):
+    tensors = seeded_weights("hift").tensors
+    torch.save(tensors, tmp_path / "official.pth")
+    key = "backbone.layer1.0.weight"
+    assert torch.equal(built("hift", str(tmp_path / "official.pth")).network.state_dict()[key], tensors[key])
+    with pytest.raises(InputError, match=r"official\.pth does not hold kestrel-tiny weights"):
+        built("kestrel-tiny", str(tmp_path / "official.pth"))
+
+
+def test_a_backbone_that_cannot_be_fetched_is_named(monkeypatch):
+    def offline(*_, **__):
+        raise ConnectionError("no network")
+
+    monkeypatch.setattr("timm.create_model", offline)
+    with pytest.raises(InputError, match=r"the backbone vit_tiny.* \(no network\)"):
+        built("kestrel-tiny", "backbone")
+
+
+def test_the_rate_warms_up_and_falls_as_a_cosine():
+    assert [schedule(at) for at in (0, 0.02, 0.5, 1, 1.2)] == pytest.approx([0.01, 0.5, 0.5, 0.01, 0.01], abs=1e-3)
 
 
 @pytest.mark.cuda

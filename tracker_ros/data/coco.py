@@ -33,6 +33,7 @@ def read_coco(path: Path) -> list[Reel]:
     """Return a reel for each picture with objects, crowds aside. Raise InputError for any fault in the labels."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 30} GiB: split it")
+    place = ""
     try:
         labels = json.loads(path.read_bytes(), object_hook=_compact)
         categories = {category["id"]: str(category["name"]) for category in labels["categories"]}
@@ -47,12 +48,16 @@ def read_coco(path: Path) -> list[Reel]:
                 objects[each["image_id"]].append(each)
         names = {key: images[key]["file_name"].replace("\\", "/") for key in objects}
         folder = _image_folder(path, list(names.values()))
-        return [_reel(folder / names[key], images[key], found, categories) for key, found in objects.items()]
+        reels = []
+        for key, found in objects.items():
+            place = f", for {names[key]}"
+            reels.append(_reel(folder / names[key], images[key], found, categories))
+        return reels
     except InputError:
         raise
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} does not hold labels in COCO's format: {cause}") from None
+        raise InputError(f"{path} does not hold labels in COCO's format{place}: {cause}") from None
 
 
 def _compact(entry: dict[str, Any]) -> dict[str, Any]:
@@ -75,12 +80,13 @@ def _image_folder(path: Path, names: list[str]) -> Path:
 def _reel(file: Path, image: dict[str, Any], objects: list[dict[str, Any]], categories: dict[Any, str]) -> Reel:
     if not file.is_file():
         raise InputError(f"the labelled picture {file} is missing")
-    subjects, outlines = [], []
+    subjects: list[Subject] = []
+    outlines: list[list[np.ndarray]] = []
     # Small objects are drawn last, since they mostly lie in front.
     for each in sorted(objects, key=lambda each: -float(each.get("area") or 0)):
         box = np.array([each["bbox"]], np.float32)
-        if box.shape != (1, 4):
-            raise ValueError(f"a bbox of {file.name} is not x, y, w, h")
+        if box.shape != (1, 4) or not np.isfinite(box).all():
+            raise ValueError(f"the bbox {each['bbox']!r:.60} is not x, y, w, h")
         masked = bool(each.get("segmentation")) and len(outlines) < LAST_MASK_ID
         if masked:
             outlines.append(each["segmentation"])

@@ -50,7 +50,7 @@ def read_pack(path: Path) -> list[Reel]:
         try:
             if entry["tracks"]:
                 reels.append(_reel(path, files, entry))
-        except (KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
             raise InputError(f"{path}, entry {number} of {INDEX}: {cause}") from None
     return reels
@@ -82,9 +82,9 @@ def _subject(track: dict[str, Any], names: list[str]) -> Subject:
     boxes = np.array([box or _ABSENT for box in track["boxes"]], np.float32)
     if len(boxes) != len(names):
         raise ValueError(f"a track of {names[0]} has {len(boxes)} boxes for {len(names)} frames")
-    if boxes.shape[1:] != (4,):
-        raise ValueError(f"a box of {names[0]} is not x, y, w, h")
-    if not 0 <= track["id"] <= LAST_MASK_ID:
+    if boxes.shape[1:] != (4,) or np.isfinite(boxes).sum() != 4 * sum(map(bool, track["boxes"])):
+        raise ValueError(f"a box of {names[0]} is neither null nor x, y, w, h")
+    if not 0 <= int(track["id"]) <= LAST_MASK_ID:
         raise ValueError(f"a track's id must be between 0 and {LAST_MASK_ID}, not {track['id']}")
     return Subject(str(track["category"]), boxes, int(track["id"]))
 

@@ -52,6 +52,7 @@ class Loop:
         self._statistics: list[tuple[Tensor, Tensor]] = []  # each buffer, and its last finite values
         if ranks.device.type == "cuda":
             torch.set_float32_matmul_precision("high")
+            torch.backends.cudnn.benchmark = True  # every step has the same shapes
             for block in recipe.repeated_blocks() if machine.compile else ():
                 block.compile(dynamic=False)
 

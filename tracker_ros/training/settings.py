@@ -42,7 +42,7 @@ class MachineSettings(Settings):
 
 def parse_options(group: type[Settings], pairs: Sequence[str]) -> Settings:
     """Return a recipe's options, changed by texts NAME=VALUE. Raise InputError for a bad one."""
-    kinds = {declared.name: type(declared.default) for declared in fields(group)}
+    kinds: dict[str, type] = {declared.name: type(declared.default) for declared in fields(group)}
     values: dict[str, Any] = {}
     for pair in pairs:
         name, equals, text = (part.strip() for part in pair.partition("="))

@@ -99,8 +99,8 @@ class Composer:
         others = subjects.strangers(self._chosen, random, alike=1, masked=False)
         absent = self._chance(sampling.absent) & self._unrelated(others)
         shown, rows = np.where(absent, others, self._chosen), np.where(absent, subjects.rows(others, random), rows)
-        for own, other in zip(seen, subjects.seen(shown, rows), strict=True):
-            own[absent] = other[absent]
+        for column, replacement in zip(seen, subjects.seen(shown, rows), strict=True):
+            column[absent] = replacement[absent]
         scales, shifts = np.exp(normal(random, self._count, 2) * crop.scale), self._shifts(crop)
         sides = crop_side(seen.boxes[:, 2:] * scales, crop.context, crop.margin)
         mirrored, masked = self._mirrored ^ self._chance(crop.turned), seen.mask_ids > 0

@@ -55,7 +55,11 @@ class Pictures(ABC):
     def _keep(self, frame: int, picture: np.ndarray) -> None: ...
 
     def _fill(self, frames: np.ndarray, padding: Padding) -> np.ndarray:
-        return self._means[frames] if padding == "mean" else np.tile(np.float32(COLOURS[padding]), (len(frames), 1))
+        return (
+            self._means[frames]
+            if padding == "mean"
+            else np.tile(np.array(COLOURS[padding], np.float32), (len(frames), 1))
+        )
 
     def _load_reels(self, numbers: Iterable[int], quiet: bool) -> None:
         starts, kept = self.stock.starts, self.stock.stored[:, 0] > 0

@@ -48,9 +48,8 @@ class Subjects:
         self._class_sizes, self._by_class = np.bincount(self._class), np.argsort(self._class, kind="stable")
         crowd = np.bincount(self.reel)[self.reel]
         weight = crowd**CROWD_POWER * self._class_sizes[self._class] ** CLASS_POWER
-        weight *= (np.bincount(dataset, views[views > 0] / crowd) ** DATASET_POWER / np.bincount(dataset, weight))[
-            dataset
-        ]
+        frames = np.bincount(dataset, views[views > 0] / crowd)
+        weight *= (frames**DATASET_POWER / np.bincount(dataset, weight))[dataset]
         in_set = set_of_reel[self.reel]
         weight *= np.asarray(shares)[in_set] / np.bincount(in_set, weight)[in_set]
         self._any = weight.cumsum()
