@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 from tracker_ros import __version__
 from tracker_ros.errors import InputError
 
-COMMANDS = ("track", "eval", "bench", "models", "train", "export")
+COMMANDS = ("track", "eval", "bench", "models", "select", "label", "train", "export")
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from rosbags.interfaces import Connection
 from rosbags.rosbag2 import Reader
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys.store import Typestore
 
 from tracker_ros.data.sources import Shot
 from tracker_ros.data.video import DEFAULT_FPS, list_files
@@ -56,24 +58,28 @@ class Bag:
         self.skipped: list[str] = []
 
     def __iter__(self) -> Iterator[Shot]:
+        last: Shot | None = None
+        for number, (recorded_ns, decode) in enumerate(self.messages()):
+            try:
+                header, frame = decode()
+            except InputError as error:
+                if last is None:  # the boxes are drawn on this one
+                    raise InputError(f"cannot read the first frame of {self.topic}: {error}") from None
+                self.skipped.append(f"frame {number}: {error}")
+                continue
+            stamp_ns = header.stamp.sec * 10**9 + header.stamp.nanosec
+            time = last.time + _step_ns(last, stamp_ns, recorded_ns) / 1e9 if last else 0.0
+            last = Shot(number, time, frame, stamp_ns, recorded_ns, header.frame_id)
+            yield last
+
+    def messages(self) -> Generator[tuple[int, Callable[[], tuple[Any, Frame]]], None, None]:
+        """Yield when each was recorded, in ns, and a call that decodes its header and frame or raises InputError."""
         # These two messages are the same in every distro, and Humble's bags do not hold their definitions.
         types = get_typestore(Stores.ROS2_JAZZY)
-        last: Shot | None = None
         with self._open() as reader:
             connections = [each for each in _image_connections(reader) if each.topic == self.topic]
-            for number, (connection, recorded_ns, data) in enumerate(reader.messages(connections)):
-                try:
-                    message: Any = types.deserialize_cdr(data, connection.msgtype)
-                    frame = _frame(message, connection.msgtype)
-                except (InputError, SerdeError) as error:
-                    if last is None:  # the boxes are drawn on this one
-                        raise InputError(f"cannot read the first frame of {self.topic}: {error}") from None
-                    self.skipped.append(f"frame {number}: {error}")
-                    continue
-                stamp_ns = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
-                time = last.time + _step_ns(last, stamp_ns, recorded_ns) / 1e9 if last else 0.0
-                last = Shot(number, time, frame, stamp_ns, recorded_ns, message.header.frame_id)
-                yield last
+            for connection, recorded_ns, data in reader.messages(connections):
+                yield recorded_ns, partial(_decode, types, data, connection.msgtype)
 
     @contextmanager
     def _open(self) -> Iterator[Reader]:
@@ -101,10 +107,14 @@ def _choose(counts: dict[str, int], topic: str | None, path: Path) -> str:
     return matching[0]
 
 
-def _frame(message: Any, kind: str) -> Frame:
+def _decode(types: Typestore, data: bytes, kind: str) -> tuple[Any, Frame]:
+    try:
+        message: Any = types.deserialize_cdr(data, kind)
+    except SerdeError as error:
+        raise InputError(str(error)) from None
     if kind == COMPRESSED:
-        return Frame.decode(message.data)
-    return Frame.from_buffer(
+        return message.header, Frame.decode(message.data)
+    return message.header, Frame.from_buffer(
         message.data, message.width, message.height, message.step, message.encoding, bool(message.is_bigendian)
     )
 

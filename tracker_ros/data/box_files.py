@@ -58,11 +58,13 @@ def read_boxes(path: Path) -> np.ndarray:
                 boxes.append(_ABSENT)
             elif not begun and (comment or not numbers or (numbers < 3 and cells[0][:1].isalpha())):
                 # NumPy writes its header as a comment. Four words that name no column could be one too.
-                if len(named := _columns(cells)) >= 2 or (not comment and not numbers and sum(map(bool, cells)) == 4):
+                if len(named := box_columns(cells)) >= 2 or (
+                    not comment and not numbers and sum(map(bool, cells)) == 4
+                ):
                     header, columns, boxes = cells, named, []
             else:
                 begun = True
-                boxes.append(_named_box(cells, header, columns) if header else _box(cells))
+                boxes.append(named_box(cells, header, columns) if header else _box(cells))
         except (ValueError, csv.Error) as error:
             raise InputError(f"{path}, line {number} ({line.strip()[:60]!r}): {error}") from None
     if not begun:
@@ -78,7 +80,8 @@ def _split(line: str) -> list[str]:
     return [cell.strip(' \t\xa0"').replace(",", ".") for cell in cells]
 
 
-def _columns(header: list[str]) -> dict[str, int]:
+def box_columns(header: list[str]) -> dict[str, int]:
+    """Return where a header has the parts of a box. Raises ValueError if it has one twice."""
     names = [re.sub(r"^b?box|px$|pixels$", "", re.sub(r"[\W_]", "", name.lower())) for name in header]
     known = [(_COLUMNS[name], index) for index, name in enumerate(names) if name in _COLUMNS]
     if len(dict(known)) < len(known):
@@ -86,7 +89,8 @@ def _columns(header: list[str]) -> dict[str, int]:
     return dict(known)
 
 
-def _named_box(cells: list[str], header: list[str], columns: dict[str, int]) -> list[float]:
+def named_box(cells: list[str], header: list[str], columns: dict[str, int]) -> list[float]:
+    """Return a line's x, y, w, h, or NaN for none. Raises ValueError."""
     names = next(
         (each for each in (("x", "y", "w", "h"), ("x", "y", "right", "bottom")) if {*each} <= {*columns}), None
     )

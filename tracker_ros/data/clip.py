@@ -29,14 +29,21 @@ class Clip:
     read: Reader
     origin: int = 0  # what the benchmark calls the first pixel; result files count from it too
     withheld: bool = False  # only the first box is known, as in GOT-10k's test set
+    doubtful: frozenset[int] = frozenset()  # frames whose label is not trusted: their truth is NaN, but means nothing
+    model_labelled: bool = False  # a model drew the boxes, not a person
 
     def __len__(self) -> int:
         return len(self.truth)
 
     @property
     def present(self) -> np.ndarray:
-        """Whether each frame shows the target."""
+        """Whether each frame is known to show the target."""
         return np.asarray(~np.isnan(self.truth[:, 0]))
+
+    @property
+    def known(self) -> np.ndarray:
+        """Whether each frame's label may be learnt from and scored. The target is absent in `known & ~present`."""
+        return ~np.isin(np.arange(len(self)), list(self.doubtful))
 
     @property
     def times(self) -> np.ndarray:
@@ -49,7 +56,9 @@ class Clip:
 
     def select(self, indices: Sequence[int]) -> Clip:
         """Return a clip of the given frames, in that order and at the same rate."""
-        return replace(self, truth=self.truth[list(indices)], read=partial(_read_selected, self.read, indices))
+        doubtful = frozenset(place for place, index in enumerate(indices) if index in self.doubtful)
+        read = partial(_read_selected, self.read, indices)
+        return replace(self, truth=self.truth[list(indices)], read=read, doubtful=doubtful)
 
     def __getitem__(self, frames: slice) -> Clip:
         """Cut a clip: `clip[::-1]` plays it backwards, and `clip[::3]` at a third of its frame rate."""

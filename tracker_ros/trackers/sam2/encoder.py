@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,27 @@ from tracker_ros.box import Box
 from tracker_ros.frame import Frame
 from tracker_ros.runtime import Row, Runtime
 from tracker_ros.trackers.sam2.network import Network
+
+
+class Encoded(NamedTuple):
+    """A frame's maps, its own size, and the side of the square."""
+
+    maps: Row
+    width: int
+    height: int
+    side: int
+
+    def points(self, *coordinates: float) -> NDArray[np.float32]:
+        """Return x y x y ... in the frame as (N, 2) in the square."""
+        return (np.reshape(coordinates, (-1, 2)) * self.side / (self.width, self.height)).astype(np.float32)
+
+    def box(self, columns: NDArray[Any], rows: NDArray[Any]) -> Box | None:
+        """Return the frame's box around the square's columns and rows that are true, if any are."""
+        if not (columns.any() and rows.any()):
+            return None
+        x, y = (np.flatnonzero(held) for held in (columns, rows))
+        across, down = self.width / self.side, self.height / self.side
+        return Box.from_corners(x[0] * across, y[0] * down, (x[-1] + 1) * across, (y[-1] + 1) * down)
 
 
 class Encoder:
@@ -23,17 +44,6 @@ class Encoder:
             for channels, stride in ((32, 4), (64, 8), (256, 16))
         )
 
-    def __call__(self, frame: Frame) -> Row:
-        return self._step([(frame.sample(Box(0, 0, frame.width, frame.height), (self._side, self._side)),)])[0]
-
-    def points(self, frame: Frame, *coordinates: float) -> NDArray[np.float32]:
-        """Return x y x y ... in the frame as (N, 2) in the square."""
-        return (np.reshape(coordinates, (-1, 2)) * self._side / (frame.width, frame.height)).astype(np.float32)
-
-    def box(self, frame: Frame, columns: NDArray[Any], rows: NDArray[Any]) -> Box | None:
-        """Return the frame's box around the square's columns and rows that are true, if any are."""
-        if not (columns.any() and rows.any()):
-            return None
-        x, y = (np.flatnonzero(held) for held in (columns, rows))
-        across, down = frame.width / self._side, frame.height / self._side
-        return Box.from_corners(x[0] * across, y[0] * down, (x[-1] + 1) * across, (y[-1] + 1) * down)
+    def __call__(self, frame: Frame) -> Encoded:
+        [maps] = self._step([(frame.sample(Box(0, 0, frame.width, frame.height), (self._side, self._side)),)])
+        return Encoded(maps, frame.width, frame.height, self._side)

@@ -16,7 +16,7 @@ from tracker_ros.layers.folding import stored_shapes
 from tracker_ros.runtime import Row, Runtime
 from tracker_ros.trackers.contract import Candidates, Loop, Model, Query, Sighting
 from tracker_ros.trackers.sam2.attention import MASKS, POINTERS, age_codes
-from tracker_ros.trackers.sam2.encoder import Encoder
+from tracker_ros.trackers.sam2.encoder import Encoded, Encoder
 from tracker_ros.trackers.sam2.network import IMAGE_PX, Network, build
 from tracker_ros.weights.files import Weights
 
@@ -55,8 +55,8 @@ class Sam2(Model[Memory]):
     def __init__(self, weights: Weights, runtime: Runtime, image_px: int = IMAGE_PX) -> None:
         """image_px: a multiple of 32. The weights were trained at the default."""
         network = Network(weights, image_px)
-        self._encode = Encoder(network, runtime)
-        maps = self._encode.example
+        self.encode = Encoder(network, runtime)
+        maps = self.encode.example
         example = *maps, np.zeros((2, 2), np.float32)
         self._from_box = runtime.compile(network.from_box, example, to_host=False, exportable=False)
         [(mask, pointer)] = self._from_box([example])
@@ -70,24 +70,38 @@ class Sam2(Model[Memory]):
         return stored_shapes(build)
 
     def remember(self, frame: Frame, box: Box) -> Memory:
-        [(mask, pointer)] = self._from_box([(*self._encode(frame), self._encode.points(frame, *box.corners))])
-        return Memory((mask,), (pointer,))
+        return self.prompt(self.encode(frame), box)
 
     def look(self, frame: Frame, queries: Sequence[Query[Memory]]) -> list[Candidates]:
-        maps = self._encode(frame) if queries else ()
-        # In turns: one target's attention fills a GPU already.
-        return [self._find(frame, maps, query) for query in queries]
-
-    def _find(self, frame: Frame, maps: Row, query: Query[Memory]) -> Candidates:
-        [(outline, *found)] = self._follow([(*maps, *query.memory.arguments())])
-        box = self._encode.box(frame, *np.split(outline[1:] > 0, 2))
-        score = 0.5 + 0.5 * math.tanh(outline[0] / 2) if box else 0.0
-        return Candidates(np.array([box or query.around], np.float64), np.array([score]), Evidence(maps[-1], *found))
+        if not queries:
+            return []
+        encoded, answers = self.encode(frame), []
+        for query in queries:  # in turns: one target's attention fills a GPU already
+            box, score, evidence = self._find(encoded, query.memory)
+            answers.append(Candidates(np.array([box or query.around], np.float64), np.array([score]), evidence))
+        return answers
 
     def learn(self, frame: Frame, sighting: Sighting[Memory]) -> Memory:
-        coarse, mask, pointer, presence = sighting.candidates.evidence
-        [(encoded,)] = self._memorise([(coarse, mask, presence)])
-        return sighting.query.memory.with_frame(encoded, pointer)
+        return self._with_evidence(sighting.query.memory, sighting.candidates.evidence)
+
+    def prompt(self, frame: Encoded, box: Box) -> Memory:
+        """`remember`, for a frame that is encoded already."""
+        [(mask, pointer)] = self._from_box([(*frame.maps, frame.points(*box.corners))])
+        return Memory((mask,), (pointer,))
+
+    def advance(self, frame: Encoded, memory: Memory) -> tuple[Box | None, Memory]:
+        """Take one step of the published loop. The box is None while the object is absent."""
+        box, score, evidence = self._find(frame, memory)
+        return box if score > self.seen_score else None, self._with_evidence(memory, evidence)
+
+    def _find(self, frame: Encoded, memory: Memory) -> tuple[Box | None, float, Evidence]:
+        [(outline, *found)] = self._follow([(*frame.maps, *memory.arguments())])
+        box = frame.box(*np.split(outline[1:] > 0, 2))
+        return box, 0.5 + 0.5 * math.tanh(outline[0] / 2) if box else 0.0, Evidence(frame.maps[-1], *found)
+
+    def _with_evidence(self, memory: Memory, evidence: Evidence) -> Memory:
+        [(mask,)] = self._memorise([(evidence.coarse, evidence.mask, evidence.presence)])
+        return memory.with_frame(mask, evidence.pointer)
 
     def loop(self, frame: Frame, box: Box) -> StreamLoop:
         return StreamLoop(self, frame, box)

@@ -30,14 +30,15 @@ class PointSelector:
         """Raise InputError if the point, in pixels, is outside the image or on no object."""
         if not (0 <= x <= frame.width and 0 <= y <= frame.height):
             raise InputError(f"the point {x:g},{y:g} lies outside the {frame.width}x{frame.height} image")
-        point = self._encode.points(frame, x, y)
-        [(mask,)] = self._segment([(*self._encode(frame), point)])
+        encoded = self._encode(frame)
+        point = encoded.points(x, y)
+        [(mask,)] = self._segment([(*encoded.maps, point)])
         # Only the piece at the point: a speck elsewhere would stretch the box.
         _, pieces = cv2.connectedComponents(mask.astype(np.uint8))
         (column, row), reach = point[0].astype(int), round(NEAR * len(mask))
         near = pieces[max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1]
         piece = mask & (pieces == np.bincount(near[near > 0], minlength=1).argmax())
-        box = self._encode.box(frame, piece.any(0), piece.any(1))
+        box = encoded.box(piece.any(0), piece.any(1))
         if box is None:
             raise InputError(f"no object was found at the point {x:g},{y:g}; select it by a box")
         return box
