@@ -26,6 +26,12 @@ def test_normalised_precision_measures_in_target_sizes():
     assert (figures["normalised_precision"], figures["precision"]) == (0.5, 0.75)
 
 
+def test_a_doubtful_label_counts_neither_for_the_tracker_nor_against_it():
+    run = run_of("xx...x", "TTTW.T")
+    figures = score([replace(run, clip=replace(run.clip, doubtful=frozenset({2, 3, 4})))])
+    assert (figures["auc"], figures["wrong"]) == (pytest.approx(PERFECT_AUC), 0)
+
+
 def test_wrong_counts_tracking_frames_off_the_target_or_without_one():
     assert score([run_of("xxxxx..x", "TTWcTTc.")])["wrong"] == 0.5
 

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from test.trackers import reference
+from tracker_ros.box import Box
 from tracker_ros.frame import Frame
-from tracker_ros.layers.crops import mean_colour, square_crop
+from tracker_ros.layers.crops import Cropper, mean_colour, square_crop
 
 CASES = reference.recorded_track("hift")["cases"]
 IMAGE = reference.large_frame(CASES["mid"], 0)
@@ -49,3 +50,10 @@ def test_the_fast_crop_copies_no_more_of_a_larger_frame(monkeypatch):
     for side in (300, 640, 641, 2000, 6000):
         assert square_crop(frame, -5, -5, side, 320, FILL, exact=False).shape == (320, 320, 3)
     assert copied == [(0, 0, 295, 295), (0, 0, 635, 635)]
+
+
+@given(count=st.integers(0, 20), threads=st.integers(1, 5))
+def test_crops_made_on_several_threads_keep_their_order(count, threads):
+    frame, windows = Frame.from_array(IMAGE), [Box(7 * index - 20, 5 * index, 40, 40) for index in range(count)]
+    crops = Cropper(16, FILL, threads)(frame, windows)
+    assert np.array_equal(crops, [frame.sample(window, (16, 16), FILL) for window in windows])

@@ -1,8 +1,11 @@
-"""The crop of the Siamese trackers' authors: whole pixels, padded with one colour, then resized by OpenCV."""
+"""Cutting the regions that a network looks at out of a frame."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,13 +15,37 @@ from tracker_ros.encodings import Pixels
 from tracker_ros.frame import Frame
 
 LARGEST_COPY_PX = 8192  # a padded square of this side takes 200 MB
+LEAST_PER_THREAD = 4  # crops; waking a thread costs about as much as one
+
+
+class Cropper:
+    """Samples a batch of squares on several threads. On a GPU, 16 crops take longer than the network."""
+
+    def __init__(self, size: int, fill: Sequence[int], threads: int) -> None:
+        self._size, self._fill, self._threads = (size, size), fill, threads
+        self._pool = ThreadPoolExecutor(threads, "crops")
+
+    def __call__(self, frame: Frame, windows: Sequence[Box]) -> list[Pixels]:
+        def cut(start: int) -> list[Pixels]:
+            return [frame.sample(window, self._size, self._fill) for window in windows[start : start + share]]
+
+        share = max(math.ceil(len(windows) / self._threads), LEAST_PER_THREAD)
+        others = [self._pool.submit(cut, start) for start in range(share, len(windows), share)]
+        return cut(0) + [crop for other in others for crop in other.result()]
+
+
+def padded_side(w: Any, h: Any, context: float = 2.0) -> Any:
+    """Return the side of a square as large as a box with `context - 1` times its mean side added to both sides."""
+    margin = (context - 1) * (w + h) / 2
+    return ((w + margin) * (h + margin)) ** 0.5
 
 
 def square_crop(
     frame: Frame, left: int, top: int, side: int, size: int, fill: Sequence[int], *, exact: bool, rim: int = 0
 ) -> Pixels:
-    """Resize a square of the frame to `size`. The frame's last `rim` rows and columns count as outside.
+    """The Siamese trackers' crop: whole pixels, padded with one colour, then resized to `size` by OpenCV.
 
+    The frame's last `rim` rows and columns count as outside.
     Copying the square gives the authors' pixels bit for bit, at a cost that grows with its area. So unless `exact`,
     a square over twice the size is sampled: the same places, rounded otherwise, with a hard edge to the padding.
     """

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from tracker_ros.box import Box
 from tracker_ros.frame import Frame
+from tracker_ros.layers.crops import Cropper
 from tracker_ros.runtime import Row, Runtime
 from tracker_ros.trackers.contract import Candidates, Loop, Model, Query, Sighting
 from tracker_ros.trackers.kestrel.network import (
@@ -30,7 +31,7 @@ TEMPLATE_CONTEXT = 2.0
 FIRST, RECENT = 0, 1
 OUTSIDE = tuple(round(255 * level) for level in reversed(MEAN))  # BGR, as in training
 _AXIS = (np.arange(GRID) + 0.5) / GRID
-CELL_CENTRES = np.stack(np.meshgrid(_AXIS, _AXIS), -1).reshape(-1, 2)  # x y in 0..1, row by row
+CELL_CENTRES = np.stack(np.meshgrid(_AXIS, _AXIS)).reshape(2, -1)  # x and y in 0..1, row by row
 
 
 class Templates(NamedTuple):
@@ -53,6 +54,7 @@ class Kestrel(Model[Templates]):
         with torch.device("meta"):
             network = Network(width)
         network.load_state_dict(fold(weights.tensors), assign=True)
+        self._crop = Cropper(SEARCH_PX, OUTSIDE, runtime.threads)
         blank = Frame.from_array(np.zeros((SEARCH_PX, SEARCH_PX, 3), np.uint8))
         example = _template(blank, Box(0, 0, 1, 1), FIRST)
         self._encode = runtime.compile(network.encode, example, to_host=False)
@@ -69,17 +71,19 @@ class Kestrel(Model[Templates]):
 
     def look(self, frame: Frame, queries: Sequence[Query[Templates]]) -> list[Candidates]:
         windows = [_whole_pixels(query.around.square(self.context)) for query in queries]
-        crops = [frame.sample(window, (SEARCH_PX, SEARCH_PX), OUTSIDE) for window in windows]
-        results = self._search([(crop, *query.memory) for crop, query in zip(crops, queries, strict=True)])
-        found = []
-        for window, (cells,) in zip(windows, results, strict=True):
-            corner = (CELL_CENTRES - cells[:, 1:3]) * window.w + window[:2]
-            size = np.maximum((cells[:, 1:3] + cells[:, 3:]) * window.w, 1)
-            found.append(Candidates(np.concatenate([corner, size], 1), cells[:, 0].astype(np.float64)))
-        return found
+        rows = [(crop, *query.memory) for crop, query in zip(self._crop(frame, windows), queries, strict=True)]
+        cells = np.array([result for (result,) in self._search(rows)]).reshape(-1, GRID**2, 5)
+        # Axes: region, coordinate, cell. NumPy is slow along an axis of two.
+        cells, placed = cells.transpose(0, 2, 1).astype(np.float64, order="C"), np.reshape(windows, (-1, 4, 1))
+        corner = (CELL_CENTRES - cells[:, 1:3]) * placed[:, 2:] + placed[:, :2]
+        size = np.maximum((cells[:, 1:3] + cells[:, 3:]) * placed[:, 2:], 1)
+        boxes = np.concatenate([corner, size], 1).transpose(0, 2, 1)
+        return list(map(Candidates, boxes, cells[:, 0]))
 
     def learn(self, frame: Frame, sighting: Sighting[Templates]) -> Templates:
-        [(recent,)] = self._encode([_template(frame, sighting.box, RECENT)])
+        # To a quarter of a pixel, or rounding errors that differ between runtimes would feed back and grow.
+        box = Box(*(round(4 * value) / 4 for value in sighting.box))
+        [(recent,)] = self._encode([_template(frame, box, RECENT)])
         return Templates(sighting.query.memory.first, recent)
 
     def loop(self, frame: Frame, box: Box) -> PlainLoop:
