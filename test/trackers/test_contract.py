@@ -24,7 +24,7 @@ from tracker_ros.weights.files import Weights, load_weights
 # At full size sam2 takes seconds a frame; test_sam2.py runs it on a small configuration.
 RUN = [name for name in TRACKERS if name != "sam2"]
 # These share all their code with a cheaper tracker, which stands in for them where many frames are needed.
-SIBLINGS = "kestrel", "swintrack-b", "cttrack-l", "alt"
+SIBLINGS = "kestrel", "swintrack-b", "cttrack-b", "cttrack-l", "alt"
 CLIP = {"init_box": (136.0, 100.0, 48.0, 36.0), "velocity": (4, 2)}
 TARGET, OTHER = Box(*CLIP["init_box"]), Box(5, 190, 70, 25)
 
@@ -80,7 +80,8 @@ def test_the_catalogue_covers_the_table():
 @pytest.mark.parametrize("name", [name for name, entry in catalogue().items() if not entry.file])
 def test_a_tracker_without_weights_gives_the_command(name, tmp_path, monkeypatch):
     monkeypatch.setenv("TRACKER_ROS_CACHE", str(tmp_path))
-    with pytest.raises(InputError, match=f"`tracker-ros models {'import' if name == 'alt' else 'pull'} {name}"):
+    verb = "import" if catalogue()[name].unpublished else "pull"
+    with pytest.raises(InputError, match=f"`tracker-ros models {verb} {name}"):
         Tracker(name)
 
 

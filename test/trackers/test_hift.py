@@ -7,10 +7,11 @@ from test.trackers import reference
 from test.trackers.reference import FAST_DEVICES, large_frame
 from tracker_ros import Box, Tracker
 from tracker_ros.frame import Frame
+from tracker_ros.layers.crops import padded_side
 from tracker_ros.layers.folding import load_network
 from tracker_ros.runtime import Runtime
 from tracker_ros.trackers.contract import Query
-from tracker_ros.trackers.hift.model import UNUSED, HiFT, PublishedLoop, decode, padded_side
+from tracker_ros.trackers.hift.model import UNUSED, HiFT, PublishedLoop, decode
 from tracker_ros.trackers.hift.network import HEADROOM, Network
 from tracker_ros.trackers.seeded import seeded_weights
 

@@ -147,7 +147,7 @@ def test_cttrack_takes_timms_backbone():
     vit = timm.create_model(recipe.backbone, depth=2, dynamic_img_size=True).eval()
     recipe.load_backbone(vit.state_dict())
     no_templates = torch.zeros(1, 2, 0, 384)
-    expected = vit.forward_features(normalised(crops).permute(0, 3, 1, 2))
+    expected = vit.forward_features(crops.permute(0, 3, 1, 2).flip(1) / 127.5 - 1)  # AugReg's normalisation
     assert_allclose(recipe.network.backbone(crops, no_templates), expected, atol=1e-4)
 
 

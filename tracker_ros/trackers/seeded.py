@@ -73,6 +73,7 @@ RECIPES: dict[str, tuple[float, Changes]] = {
     "swintrack-t": (1.5, _swintrack(-1.5, (1.9, 0.1, -2.9, -4.0))),
     "swintrack-b": (1.5, _swintrack(-2.0, (2.6, -0.5, 0.6, -3.3))),
     "hift": (1.0, _HIFT),
+    "cttrack-t": (1.5, _CTTRACK),
     "cttrack-b": (1.5, _CTTRACK),
     "cttrack-l": (1.5, _CTTRACK),
     "dimp": (1.1, _DIMP),

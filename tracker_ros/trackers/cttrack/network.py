@@ -14,6 +14,7 @@ from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
 from tracker_ros.layers.folding import PatchConvolution, PatchEmbedding, fold_batch_norms
+from tracker_ros.layers.perceptron import Perceptron
 
 PATCH, HEAD_WIDTH, TEMPLATE_PX = 16, 64, 128
 TEMPLATE_GRID, TEMPLATE_CONTEXT = TEMPLATE_PX // PATCH, 2.0
@@ -96,15 +97,6 @@ class CornerHead(nn.ModuleDict):
         return torch.cat(logits, 1)
 
 
-class ScoreHead(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.layers = nn.ModuleList(nn.Linear(width, outputs) for outputs in (width, width, 1))
-
-    def forward(self, summary: Tensor) -> Tensor:
-        return self.layers[2](F.relu(self.layers[1](F.relu(self.layers[0](summary)))))
-
-
 class Network(nn.Module):
     """Crops are (B, S, S, 3) BGR in 0..255."""
 
@@ -112,7 +104,7 @@ class Network(nn.Module):
         super().__init__()
         self.grid = variant.grid
         self.backbone, self.box_head = Backbone(variant), CornerHead(variant.width)
-        self.score_head = ScoreHead(variant.width) if variant.score_head else None
+        self.score_head = Perceptron(variant.width, 1, F.relu) if variant.score_head else None
 
     def fold(self) -> Network:
         """Compute all that does not depend on the crops."""

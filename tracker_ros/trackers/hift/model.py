@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from torch import Tensor
 from tracker_ros.box import Box
 from tracker_ros.encodings import Pixels
 from tracker_ros.frame import Frame
-from tracker_ros.layers.crops import mean_colour, square_crop
+from tracker_ros.layers.crops import mean_colour, padded_side, square_crop
 from tracker_ros.layers.folding import load_network, stored_shapes
 from tracker_ros.runtime import Runtime
 from tracker_ros.trackers.contract import Candidates, Loop, Model, Query
@@ -28,12 +28,6 @@ CELL_OFFSETS = np.stack(np.meshgrid(_AXIS, _AXIS)).reshape(2, -1)  # x y from th
 class Template(NamedTuple):
     maps: tuple[Tensor, ...]  # of the backbone's layers 3, 4 and 5
     fill: tuple[int, ...]  # the first frame's mean colour, which pads every crop
-
-
-def padded_side(w: Any, h: Any) -> Any:
-    """The side of the square that a template of a box would show."""
-    margin = (w + h) / 2
-    return ((w + margin) * (h + margin)) ** 0.5
 
 
 def _at_pixel_centres(box: Box) -> Box:

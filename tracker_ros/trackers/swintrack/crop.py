@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from torch import Tensor
 
 from tracker_ros.box import Box
 from tracker_ros.frame import Frame
+from tracker_ros.layers.crops import padded_side
 from tracker_ros.trackers.swintrack.network import PAST_BOXES
 from tracker_ros.trajectory import Trajectory
 
@@ -24,9 +24,7 @@ STAMP_ROUNDING_S = 1e-4
 
 
 def window_around(box: Box, context: float) -> Box:
-    """Return the square that has the area of the box with `context - 1` times its mean side added to each side."""
-    margin = (context - 1) * (box.w + box.h) / 2
-    side = math.sqrt((box.w + margin) * (box.h + margin))
+    side = padded_side(box.w, box.h, context)
     return Box.from_centre(*box.centre, side, side)
 
 

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from timm.layers import Mlp
 from torch import Tensor, nn
 
+from tracker_ros.layers.perceptron import Perceptron
 from tracker_ros.trackers.swintrack.backbone import TABLE, Backbone, Bias, look_up, vit_block
 
 HEADS, STRIDE = 8, 16
@@ -103,16 +104,6 @@ class DecoderLayer(nn.Module):
         return search + self.mlp(self.norm2(search))
 
 
-class Branch(nn.Module):
-    def __init__(self, width: int, outputs: int) -> None:
-        super().__init__()
-        self.layers = nn.ModuleList(nn.Linear(width, size) for size in (width, width, outputs))
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        first, second, last = self.layers
-        return last(F.gelu(second(F.gelu(first(tokens)))))
-
-
 class MotionToken(nn.Module):
     """Past boxes as one more key for the decoder. The paper leaves its layout open, so this one is our own."""
 
@@ -139,7 +130,7 @@ class Network(nn.Module):
         self.decoder = Fusion([DecoderLayer(width)], variant, (SEARCH,))
         self.motion = MotionToken(width, variant.grids[SEARCH]) if variant.motion_token else None
         self.out_norm = nn.LayerNorm(width)
-        self.head = nn.ModuleDict({"cls_mlp": Branch(width, 1), "reg_mlp": Branch(width, 4)})
+        self.head = nn.ModuleDict({"cls_mlp": Perceptron(width, 1, F.gelu), "reg_mlp": Perceptron(width, 4, F.gelu)})
         self.anchors = nn.Parameter(torch.zeros(variant.grids[SEARCH] ** 2, 4)) if variant.anchors else None
         self.folded = nn.ModuleList()
 

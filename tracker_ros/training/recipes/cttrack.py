@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 
 import torch
 from timm.layers import resample_abs_pos_embed
+from timm.models import get_pretrained_cfg
 from torch import Tensor, nn
 
+from tracker_ros.layers.folding import MEAN, STD
 from tracker_ros.layers.means import weighted_mean
 from tracker_ros.settings import setting
 from tracker_ros.trackers.cttrack import loss
 from tracker_ros.trackers.cttrack.decoder import MaskedDecoder, pooled_tokens, target_square, target_view
 from tracker_ros.trackers.cttrack.model import TRAINING_ONLY, VARIANTS, CTTrack, variant_of
-from tracker_ros.trackers.cttrack.network import PATCH, TEMPLATE_CONTEXT, TEMPLATE_GRID, TEMPLATE_PX, Network
+from tracker_ros.trackers.cttrack.network import CORNERS, PATCH, TEMPLATE_CONTEXT, TEMPLATE_GRID, TEMPLATE_PX, Network
 from tracker_ros.training.recipe import Group, Stage
 from tracker_ros.training.recipes.siamese import SiameseOptions, SiameseRecipe, as_crops, groups, sampling
 from tracker_ros.training.samples import Batch, Crop
@@ -30,7 +32,7 @@ class Size:
 
 
 SIZES = {
-    # The paper's decoders would cost twice as much as this whole network.
+    # The paper's decoders would cost more than this whole network.
     "cttrack-t": Size("vit_tiny_patch16_224.augreg_in21k_ft_in1k", 128, 5e-4, 0.92, decoder=(192, 4)),
     "cttrack-b": Size("vit_base_patch16_224.mae", 64, 2e-4, 0.88),
     "cttrack-l": Size("vit_large_patch16_224.mae", 32, 1e-4, 0.93),
@@ -56,6 +58,9 @@ class CTTrackRecipe(SiameseRecipe):
         stored = variant_of(start) if start else VARIANTS[tracker]
         self.network = Network(stored._replace(score_head=True))
         self.gated = bool(start and start.built_with.get("class_gate"))
+        for corner in CORNERS:
+            # Flat maps put both corners in the middle whatever the features say, and sharpen only slowly.
+            nn.init.normal_(self.network.box_head.get_parameter(f"conv5_{corner}.weight"), std=0.5)
         if start:
             self.start_from(start, TRAINING_ONLY if stored.score_head else (*TRAINING_ONLY, "score_head.*"))
         # Nothing that they could teach would stay in a frozen backbone.
@@ -72,7 +77,13 @@ class CTTrackRecipe(SiameseRecipe):
     def load_backbone(self, tensors: dict[str, Tensor]) -> None:
         """The backbone keeps the positions that it was trained with, stretched over each crop."""
         backbone, positions = self.network.backbone, tensors["pos_embed"]
+        # AugReg's ViT normalises colours in its own way, which moves into its first layer.
+        colours, kernels = get_pretrained_cfg(self.backbone), tensors["patch_embed.proj.weight"]
+        mean, std, own_mean, own_std = torch.tensor([MEAN, STD, colours.mean, colours.std])[..., None, None]
+        offsets = (kernels * (mean - own_mean) / own_std).sum((1, 2, 3))
         tensors = tensors | {
+            "patch_embed.proj.weight": kernels * std / own_std,
+            "patch_embed.proj.bias": tensors["patch_embed.proj.bias"] + offsets,
             "template_pos_embed": resample_abs_pos_embed(positions, [TEMPLATE_GRID] * 2),
             "search_pos_embed": resample_abs_pos_embed(positions, [self.network.grid] * 2)[:, 1:],
         }
@@ -80,16 +91,16 @@ class CTTrackRecipe(SiameseRecipe):
 
     def begin(self, stage: str) -> list[Group]:
         network, backbone = self.network, self.network.backbone
-        learning = groups(network.get_submodule("score_head").parameters(), self.pace * HEAD_RATE, WEIGHT_DECAY)
+        learning = groups(network.get_submodule("score_head").parameters(), HEAD_RATE, WEIGHT_DECAY)
         if stage == "score":
             return learning
-        learning += groups(network.box_head.parameters(), self.pace * HEAD_RATE, WEIGHT_DECAY)
+        learning += groups(network.box_head.parameters(), HEAD_RATE, WEIGHT_DECAY)
         learning += groups(self.decoders.parameters(), HEAD_RATE, WEIGHT_DECAY)
         if not self.options.frozen_backbone:
             outer = [*backbone.parameters(recurse=False), *backbone.norm.parameters()]
             layers = [backbone.patch_embed.parameters(), *(block.parameters() for block in backbone.blocks), outer]
             for below, parameters in enumerate(reversed(layers)):
-                learning += groups(parameters, self.pace * self.size.rate * self.size.decay**below, WEIGHT_DECAY)
+                learning += groups(parameters, self.size.rate * self.size.decay**below, WEIGHT_DECAY)
         return learning
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:

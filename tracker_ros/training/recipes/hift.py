@@ -48,7 +48,7 @@ class HiFTRecipe(SiameseRecipe):
 
     def begin(self, stage: str) -> list[Group]:
         learning = self.network.grader if self.options.frozen_backbone else self.network
-        return groups(learning.parameters(), self.pace * RATE, WEIGHT_DECAY)
+        return groups(learning.parameters(), RATE, WEIGHT_DECAY)
 
     def forward(self, batch: Batch) -> Tensor:
         [template], [search] = batch.templates, batch.searches

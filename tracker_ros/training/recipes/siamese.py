@@ -12,8 +12,6 @@ from tracker_ros.training.recipe import Group, Recipe
 from tracker_ros.training.samples import Crop, Sampling, View
 from tracker_ros.weights.files import Weights
 
-FINE_TUNING_PACE = 0.2  # the rates that train new layers in minutes would undo trained ones
-
 
 @dataclass(frozen=True)
 class SiameseOptions(Settings):
@@ -24,13 +22,11 @@ class SiameseRecipe(Recipe):
     """Trains `network`, which is the flying one before it is folded."""
 
     network: nn.Module
-    pace = 1.0
 
     def start_from(self, start: Weights, ignore: Sequence[str]) -> None:
         """ignore: patterns of keys to take neither from the file nor into the network."""
         shapes = {key: tuple(value.shape) for key, value in self.network.state_dict().items()}
         self.network.load_state_dict(start.require(shapes, ignore), strict=False)
-        self.pace = FINE_TUNING_PACE
 
     def tensors(self) -> dict[str, Tensor]:
         # Vectors take no room, and a batch norm's variance can be beyond float16.

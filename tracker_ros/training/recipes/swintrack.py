@@ -62,7 +62,7 @@ class SwinTrackRecipe(SiameseRecipe):
         pretrained = self.network.backbone.stages
         new = [value for key, value in self.network.named_parameters() if not key.startswith("backbone.stages.")]
         tuned = () if self.options.frozen_backbone else pretrained.parameters()
-        return groups(new, self.pace * RATE, WEIGHT_DECAY) + groups(tuned, self.pace * BACKBONE_RATE, WEIGHT_DECAY)
+        return groups(new, RATE, WEIGHT_DECAY) + groups(tuned, BACKBONE_RATE, WEIGHT_DECAY)
 
     def forward(self, batch: Batch) -> Tensor:
         [template], [search] = batch.templates, batch.searches
