@@ -33,7 +33,7 @@ class Excerpt:
         if not re.fullmatch(r"[^./\x00-\x1f][^/\x00-\x1f]*", self.name) or len(os.fsencode(self.name)) > NAME_BYTES:
             raise InputError(
                 f"{self.name!r} cannot name a clip's folder: "
-                f"use 1 to {NAME_BYTES} bytes, with no slash and no dot in front"
+                f"use 1 to {NAME_BYTES} bytes, with no slash or control character, and no dot in front"
             )
         if self.frames is not None and self.frames < 2:
             raise InputError(f"a clip needs at least 2 frames, not {self.frames}")

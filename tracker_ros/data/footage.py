@@ -42,8 +42,8 @@ class Footage(ABC):
 
 def open_footage(path: Path, topic: str | None = None) -> Footage:
     """Open a video, a bag or a folder of images. `topic` applies to a bag. Raises InputError."""
-    if re.search("[\ud800-\udfff]", str(path.resolve())):  # neither OpenCV nor a list can take it
-        raise InputError(f"the path {os.fsencode(path.resolve())!r} is not UTF-8: rename it")
+    if re.search(r"[\r\ud800-\udfff]|\s$", str(path.resolve())):  # it would not come back from a list
+        raise InputError(f"the path {os.fsencode(path.resolve())!r} is not plain UTF-8 text: rename it")
     if is_bag(path):
         return _BagFootage(Bag(path, topic))
     return _Images(path) if path.is_dir() else _VideoFootage(path.absolute())

@@ -16,6 +16,7 @@ from tracker_ros.errors import InputError
 
 Item = TypeVar("Item")
 HEADER_LINES = 50  # the header must be among the first so many
+_GROUPED = re.compile(r"[1-9],\d{3}")
 
 
 def read_table(path: Path, needed: Sequence[str], parse: Callable[[dict[str, str], Box | None], Item]) -> list[Item]:
@@ -26,7 +27,7 @@ def read_table(path: Path, needed: Sequence[str], parse: Callable[[dict[str, str
     """
     lines = io.StringIO(read_text(path)).readlines()
     above, separator = _find_header(lines, needed, path)
-    items, rows = [], csv.reader(lines[above:], delimiter=separator, skipinitialspace=True)
+    items, rows = [], csv.reader(lines[above:], delimiter=separator, skipinitialspace=True, strict=True)
     try:
         header = [_heading(cell) for cell in next(rows)]
         columns = box_columns(header)
@@ -36,6 +37,10 @@ def read_table(path: Path, needed: Sequence[str], parse: Callable[[dict[str, str
             cells = [cell.strip() for cell in row] + [""] * (len(header) - len(row))
             comment = cells[0].startswith("#") and not any(cells[1:])
             if any(cells) and not comment and [*map(_heading, cells)] != header:
+                if separator == "," and (
+                    unclear := [cells[at] for at in columns.values() if _GROUPED.fullmatch(cells[at])]
+                ):
+                    raise ValueError(f"{unclear[0]!r} may be thousands or a decimal: write it without the comma")
                 values = named_box([cell.replace(",", ".") for cell in cells], header, columns)  # decimal commas
                 items.append(parse(dict(zip(header, cells, strict=False)), _box(values)))
     except (ValueError, csv.Error) as error:

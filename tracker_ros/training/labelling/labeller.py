@@ -41,7 +41,11 @@ class Labeller:
             if not _holds_frames(work, request):
                 draft.clear(work)
                 footage, numbers = opener.open(clip)
-                frames = draft.extract(footage, numbers[::every], work)
+                try:
+                    frames = draft.extract(footage, numbers[::every], work)
+                except BaseException:  # half of the frames are of no use to the next run
+                    draft.clear(work)
+                    raise
                 labelled.write_record(work, frames, footage.fps / every, request=request)
             record = labelled.read_record(work)
             frames, fps = record["frames"], record["fps"]
