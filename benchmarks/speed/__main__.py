@@ -25,7 +25,7 @@ import torch
 from benchmarks.speed.cases import BASE, CASES, PLAIN_IN_ROS, workload_of
 from benchmarks.speed.on_file import time_help, time_track
 from benchmarks.speed.tables import markdown
-from tracker_ros import __version__
+from tracker_ros import InputError, __version__
 from tracker_ros.allocator import reuse_freed_memory
 from tracker_ros.cli import build_parser
 from tracker_ros.cli.bench import Contender
@@ -36,8 +36,8 @@ from tracker_ros.weights.files import replacing, save_weights
 
 FORMAT = 1
 WAYS = ("python", "track", "ros", "debug", "plain")  # the last two are in ROS: with a debug subscriber, the plain way
-SLOWEST = ("cttrack-b", "swintrack-b", "sam2", "cttrack-l")  # these go last, in case time runs out
-JUDGED = 7  # times as long for the figures that the targets are judged on: a p99 needs 300 frames
+SLOWEST = ("cttrack-b", "swintrack-b", "cttrack-l", "sam2")  # these go last, in case time runs out
+JUDGED = 11  # times as long for the figures that the targets are judged on: a p99 needs 300 frames
 
 
 class Entrant:
@@ -57,7 +57,7 @@ class Entrant:
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
-        """What another process needs to load the same tracker."""
+        """What a node needs to load the same tracker."""
         if not self._contender.seeded:
             return self._load
         save_weights(self._contender.seeded, self._weights)
@@ -68,7 +68,7 @@ class Entrant:
             self._bench.seconds = seconds
             return self._contender.row(workload)
         if way == "track":
-            return time_track(workload, self._contender.tracker, _options(self._settings), python["fps"], seconds)
+            return time_track(workload, self._contender.tracker, python["fps"], seconds)
         from benchmarks.speed.in_ros import time_node  # the other ways run without ROS
 
         fps = python["fps"] * (python["median_ms"] / python["plain_median_ms"] if way == "plain" else 1)
@@ -76,7 +76,7 @@ class Entrant:
 
 
 def _options(settings: dict[str, Any]) -> list[str]:
-    return [f"--no-{name}" if value is False else f"--{name}={value}" for name, value in settings.items()]
+    return [f"--{name}={value}" for name, value in settings.items()]
 
 
 def _ways(case: str, in_full: bool, args: argparse.Namespace) -> list[str]:
@@ -127,8 +127,8 @@ def parse() -> argparse.Namespace:
     add("--tracker", nargs="+", choices=TRACKERS, default=[AUTO, *others, *SLOWEST], metavar="NAME", help=text)
     add("--case", nargs="+", choices=CASES, default=list(CASES), metavar="CASE", help=f"of {list(CASES)}")
     add("--ways", nargs="+", choices=WAYS, default=WAYS, help="default: all; python and track need no ROS")
-    add("--seconds", type=float, default=1.5, help="for each figure")
-    add("--minutes", type=float, default=7.5, help="begin nothing after this long")
+    add("--seconds", type=float, default=1.0, help="for each figure")
+    add("--minutes", type=float, default=7.25, help="begin nothing after this long")
     add("--out", type=Path, help="default: benchmarks/results/speed-cpu.json, or -cuda")
     add("--resume", action="store_true", help="keep the rows that the file has, and add the missing ones")
     return parser.parse_args()
@@ -170,4 +170,7 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(not main())
+    try:
+        sys.exit(not main())
+    except InputError as error:
+        sys.exit(str(error))

@@ -13,9 +13,10 @@ from benchmarks.stream import play, stream
 from test.ros.rig import NODE
 from tracker_ros.evaluation.timing import FPS, Workload
 from tracker_ros.ros.live.health import TIMED_FRAMES
+from tracker_ros.ros.outputs.views import IDLE_S
 
 LOAD = 0.65  # of what a tracker sustains, so that a slow one's figures hold no queueing
-LEAST_FRAMES = 3
+LEAST_FRAMES = 2
 
 
 def time_node(
@@ -35,8 +36,10 @@ def time_node(
         pictures: list[int] = []  # their widths
         if debug:
             camera.rig.probe.node.create_subscription(Image, "debug_image", lambda seen: pictures.append(seen.width), 1)
-        camera.rig.probe.spin(0.3 + 1 / hz)  # for the node to notice that subscriber, and to finish learning
-        play([camera], hz, frames)
+        # For the node to notice that subscriber, and to learn from the first frame.
+        camera.rig.probe.spin(2 * IDLE_S if debug else (1 - LOAD) / hz)
+        play([camera], hz, frames - 1)
+        camera.publish()
         camera.drain()
         node = camera.rig.diagnostics()["tracker"]
     assert pictures or not debug, "no debug image came"

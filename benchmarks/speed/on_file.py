@@ -2,31 +2,42 @@
 
 from __future__ import annotations
 
+import io
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import redirect_stderr, redirect_stdout
 from itertools import islice
 from pathlib import Path
 from time import perf_counter
 
 from test.data.bags import record
 from tracker_ros import Tracker
-from tracker_ros.cli.track import follow
+from tracker_ros.cli import build_parser
+from tracker_ros.cli.track import follow, run_with
 from tracker_ros.data.bag_reader import Bag
 from tracker_ros.data.sources import AHEAD, Shot, video_shots
 from tracker_ros.data.video import Video, VideoWriter
 from tracker_ros.evaluation.timing import FPS, Workload
 
-COMMAND = [sys.executable, "-m", "tracker_ros.cli"]
 MOST_BYTES = 1 << 30  # of decoded frames, which tracking alone takes from memory
-LEAST_FRAMES = 4
+LEAST_FRAMES = 3
 
 
-def time_track(
-    workload: Workload, tracker: Tracker, options: Sequence[str], fps: float, seconds: float
-) -> dict[str, float | str]:
-    """`options` load the same `tracker` in the command. `fps`, its rate in Python, sets the file's length."""
+class _Output(io.StringIO):
+    """Notes when each frame's rows go out."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.times: list[float] = []
+
+    def flush(self) -> None:
+        self.times.append(perf_counter())
+
+
+def time_track(workload: Workload, tracker: Tracker, fps: float, seconds: float) -> dict[str, float | str]:
+    """`fps`, the tracker's rate in Python, sets the file's length."""
     frames = max(min(round(seconds * fps), MOST_BYTES // (3 * workload.width * workload.height)), LEAST_FRAMES)
     with tempfile.TemporaryDirectory() as folder:
         path = _write(workload, frames, Path(folder))
@@ -35,11 +46,11 @@ def time_track(
         tracker.stop()
         tracking_fps = _rate(follow(tracker, workload.boxes, first, iter(shots)))
         boxes = [f"--box={','.join(map(str, box))}" for box in workload.boxes]
-        command = [*COMMAND, "track", path, *boxes, *options]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-            rows = islice(process.stdout, 1, None, workload.targets)  # after the header, one of each frame's
-            times = [perf_counter() for _ in rows]
-            assert len(times) == frames, process.stderr.read()
+        tracker.stop()
+        with redirect_stderr(io.StringIO()), redirect_stdout(_Output()) as output:
+            run_with(build_parser().parse_args(["track", str(path), *boxes]), lambda: tracker)
+    times = output.times
+    assert len(times) == frames
     return {
         "source": "bag" if path.suffix != ".mp4" else "MP4",
         "frames": frames,
@@ -55,7 +66,7 @@ def time_help(repeats: int = 5) -> float:
     seconds = []
     for _ in range(repeats):
         began = perf_counter()
-        subprocess.run([*COMMAND, "--help"], stdout=subprocess.DEVNULL, check=True)
+        subprocess.run([sys.executable, "-m", "tracker_ros.cli", "--help"], stdout=subprocess.DEVNULL, check=True)
         seconds.append(perf_counter() - began)
     return sorted(seconds)[repeats // 2]
 
@@ -81,6 +92,6 @@ def _rate(items: Iterable[object]) -> float:
 
 
 def _rate_of(times: Sequence[float]) -> float:
-    """Leave out the start, and with it the frames that were read ahead while the tracker loaded."""
+    """Leave out the start, and with it the frames that were read ahead while the targets were started."""
     times = times[min(AHEAD + 2, len(times) // 4) :]
     return (len(times) - 1) / (times[-1] - times[0])

@@ -167,10 +167,12 @@ def test_a_repeated_command_is_answered_without_starting_again(station, rig):
 )
 def test_a_bad_selection_is_denied_with_the_reason(station, rig, command, reason):
     target = rig.start()
+    rig.follows([1], target)
+    station.status(mav.CAMERA_TRACKING_STATUS_FLAGS_ACTIVE)  # or the bridge could take that selection for its own
     assert station.command(*command) == mav.MAV_RESULT_DENIED
     station.receive("STATUSTEXT", lambda text: len(text.text) < 50)
     assert reason in "".join(message.text for message in station.heard if message.get_type() == "STATUSTEXT")
-    rig.follows([1], target)
+    rig.follows([2], target)
 
 
 def test_answers_only_what_is_meant_for_it(station):

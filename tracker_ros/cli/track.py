@@ -6,7 +6,7 @@ import argparse
 import csv
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import chain
@@ -44,6 +44,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    run_with(args, lambda: options.load_tracker(args.tracker, args))
+
+
+def run_with(args: argparse.Namespace, load: Callable[[], Tracker]) -> None:
+    """Run the command on the tracker that `load` gives, which has no targets."""
     from tracker_ros.box import Box
     from tracker_ros.data.sources import read_ahead, video_shots
     from tracker_ros.data.video import Video
@@ -60,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
             raise InputError(f"{args.source} gave no frames")
         for box in boxes:
             box.selection(first.frame.width, first.frame.height)
-        tracker = options.load_tracker(args.tracker, args)
+        tracker = load()
         print(f"Tracking with {tracker}", file=sys.stderr)
         count = _record(follow(tracker, boxes, first, frames), source, args)
     if source.live:
