@@ -6,8 +6,9 @@ import pytest
 from tracker_ros import Box, Frame
 from tracker_ros.data.rendered import Scene
 from tracker_ros.motion.camera import Shot
+from tracker_ros.motion.choice import FREE_TINT
 from tracker_ros.motion.history import Checkpoint, History
-from tracker_ros.motion.likeness import portrait
+from tracker_ros.motion.likeness import portrait, tint
 from tracker_ros.motion.peaks import peaks
 from tracker_ros.motion.search import Search
 from tracker_ros.trackers.contract import Candidates
@@ -48,6 +49,17 @@ def test_the_search_begins_with_the_likeliest_place_and_does_not_repeat_itself()
     assert places[0].centre == pytest.approx(SCENE.box(40).centre, abs=25)
     gaps = [np.abs(np.subtract(a.centre, b.centre)).max() for index, a in enumerate(places) for b in places[:index]]
     assert min(gaps) > expected.side / 2
+
+
+def test_a_tint_tells_things_apart_whatever_they_stand_on():
+    def figure(colour, ground):
+        image = np.full((100, 100, 3), ground, np.uint8)
+        image[32:68, 42:58] = colour  # under half of the box
+        return tint(portrait(Frame.from_array(image), Box(30, 30, 40, 40)))
+
+    navy, white, grass, sand = (90, 30, 20), (230, 230, 230), (40, 140, 60), (130, 190, 210)
+    assert np.linalg.norm(figure(navy, grass) - figure(navy, sand)) < FREE_TINT
+    assert np.linalg.norm(figure(navy, grass) - figure(white, grass)) > 5 * FREE_TINT
 
 
 def test_history_is_bounded_and_rolls_back():

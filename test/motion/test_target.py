@@ -70,6 +70,12 @@ def test_a_twin_that_stood_beside_it_is_not_taken_for_it(tracker):
     assert iou(tracks[-1].box, box) > 0.6
 
 
+def test_a_neighbour_in_other_colours_is_not_taken_for_it(tracker, clips):
+    (case,) = composites.composites(find_clips(clips, ["uav123_10fps-person11"]), "hidden")
+    figures = metrics.score([runner.run(tracker, case)])
+    assert (figures["regained_in_time"], figures["wrong"]) == (1, 0)
+
+
 def test_a_crossing_twin_does_not_take_the_track_along(tracker):
     (case,) = composites.composites([SCENE.clip()], "twins", 0)
     assert metrics.score([runner.run(tracker, case)])["ends_held"] == 1

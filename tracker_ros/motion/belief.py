@@ -7,7 +7,6 @@ from copy import copy
 from typing import Any
 
 from tracker_ros.box import Box
-from tracker_ros.encodings import Pixels
 from tracker_ros.motion.base import Target
 from tracker_ros.motion.camera import Camera, Shot
 from tracker_ros.motion.filter import BoxFilter
@@ -29,6 +28,7 @@ class Belief:
         self.history = History(self.checkpoint(shot, target.model.remember(shot.frame, _uncut(box, *shot.size)), box))
         self.seen_at, self.seen_box = 0.0, box
         self.usual_looks = START_LOOKS  # log odds by appearance of recent reliable sightings
+        self.corrected_at = 0.0  # when the track was last put on the target by the user or the first view
         self.suspect = False  # the last review took the track for something else
         self.pinned: Checkpoint | None = None  # from before a loss, for as long as the recovery is on probation
 
@@ -39,8 +39,9 @@ class Belief:
         return self.pinned or (vouched if aged.time - VOUCHED_S < vouched.time < aged.time else aged)
 
     @property
-    def portraits(self) -> list[Pixels]:
-        return [kept.portrait for kept in (self.history.first, self.trusted, self.pinned or self.history.newest)]
+    def views(self) -> tuple[Checkpoint, ...]:
+        """What a candidate is compared with."""
+        return self.history.first, self.trusted, self.pinned or self.history.newest
 
     def expected(self, least: float = 1.0) -> Box:
         """Return the box to look around: centred inside the frame, and at `least` this share of the settled size."""

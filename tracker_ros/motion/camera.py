@@ -64,12 +64,13 @@ class Camera:
 
     def __init__(self, shot: Shot) -> None:
         self.offset = 0j  # px that the scene has moved in all
-        self.same_scene = True  # in the last two frames
+        self.unbroken_s = math.inf  # since there may last have been a cut
         self.velocity = 0j  # px/s of the scene
         self._thumbnail = shot.thumbnail
 
     def advance(self, shot: Shot, seconds: float, side_px: float) -> Move:
-        shift, self.same_scene = shot.change_from(self._thumbnail)
+        shift, same_scene = shot.change_from(self._thumbnail)
+        self.unbroken_s = self.unbroken_s + seconds if same_scene else 0.0
         self._thumbnail = shot.thumbnail
         self.offset += shift
         # With parallax the peak hops between layers. So changes that a look around a target of this size can

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from tracker_ros.box import Box
 from tracker_ros.encodings import Pixels
 from tracker_ros.frame import Frame
 from tracker_ros.motion.filter import BoxFilter
+from tracker_ros.motion.likeness import tint
 
 KEPT_S = 1.0
 
@@ -22,6 +25,14 @@ class Checkpoint:
     filter: BoxFilter
     camera_offset: complex
     snapshot: Frame
+
+    @cached_property
+    def tint(self) -> Pixels:
+        return tint(self.portrait)
+
+    def in_snapshot(self, box: Box, frame_width: int) -> Box:
+        scale = self.snapshot.width / frame_width
+        return box.stretched(scale, scale)
 
 
 class History:

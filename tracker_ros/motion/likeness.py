@@ -14,8 +14,12 @@ from tracker_ros.frame import Frame
 
 TARGET_PX, WIDEST_PX = 10, 640  # a frame is shrunk until the target or the frame is this small
 PATCH_PX, MARGIN_PX = 16, 3  # a box as a small square picture, and the surroundings that a portrait adds
-MAP_BINS, MATCH_BINS = 16, 6  # per channel; few enough for a match that light and shade leave it alone
+MAP_BINS = 16  # per channel
 RARITY = 50  # a colour counts half once it is this much more common in the target than in the frame
+LAB_WEIGHTS = np.array([1, 2, 2], np.float32)  # light and shade change lightness most
+ALIKE = 12.0  # the distance within which colours pass for each other
+_SURROUNDINGS = np.pad(np.zeros((PATCH_PX + 2,) * 2, bool), MARGIN_PX - 1, constant_values=True)
+_MIDDLE = np.outer(*[np.exp(-2 * np.linspace(-1, 1, PATCH_PX) ** 2)] * 2).ravel()
 
 
 def portrait(frame: Frame, box: Box) -> Pixels:
@@ -24,13 +28,22 @@ def portrait(frame: Frame, box: Box) -> Pixels:
     return shrunk(frame, box.scaled(size / PATCH_PX), (size, size))
 
 
-def colour_match(frame: Frame, box: Box, portraits: Sequence[Pixels]) -> float:
-    """Return how well the colours in a box match the nearest portrait's: 0..1, Bhattacharyya's coefficient."""
-    inside = box.clipped(frame.width, frame.height)
-    if inside is None:
-        return 0.0
-    seen, *known = (_colours(picture[4:-4, 4:-4], MATCH_BINS) for picture in (portrait(frame, inside), *portraits))
-    return max(float(np.sqrt(seen * colours).sum()) for colours in known)
+def tint(portrait: Pixels) -> Pixels:
+    """Return the mean of the colours that set a thing off from its surroundings, in weighted Lab.
+
+    Half of a box is background, which a histogram of it would mostly describe.
+    """
+    colours = cv2.cvtColor(portrait, cv2.COLOR_BGR2Lab) * LAB_WEIGHTS
+    inside = colours[MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX].reshape(-1, 3)
+    own, around = _density(inside, inside[::3]), _density(inside, colours[_SURROUNDINGS][::2])
+    weights = _MIDDLE * (np.maximum(own - around, 0) / (own + around) + 0.01)  # never all zero
+    return np.asarray(weights @ inside / weights.sum())
+
+
+def _density(colours: Pixels, among: Pixels) -> Pixels:
+    """Return how common each of (N, 3) colours is among others."""
+    squared = (among**2).sum(1)[:, None] + (colours**2).sum(1) - 2 * among @ colours.T
+    return np.asarray(np.exp(np.maximum(squared / (-2 * ALIKE**2), -30)).mean(0))  # underflow is slow
 
 
 def likeness_map(frame: Frame, portraits: Sequence[Pixels], w: float, h: float) -> Pixels:

@@ -14,12 +14,13 @@ from tracker_ros.frame import Frame
 from tracker_ros.motion import lookalikes
 from tracker_ros.motion.base import Looking
 from tracker_ros.motion.belief import Belief
-from tracker_ros.motion.choice import Option
+from tracker_ros.motion.choice import Option, discoloured
 from tracker_ros.motion.peaks import peaks
 
 CROSSINGS_S = (0.35, 0.8)  # how long ago a quick crossing and a slow one would have begun
 SWERVE, WIDEST_SWERVE = 0.6, 4.0  # sides off the old course
 SURE, SURE_OF_SWAP = 1.8, 2.5  # log odds at which a second opinion counts
+DISCOLOURED = 1.5  # log odds by colour at which it does not: it has taken in an occluder
 
 
 class Verdict(NamedTuple):
@@ -38,8 +39,12 @@ def undo_swap(belief: Belief, seen: Option) -> Looking[bool]:
         course = copy(then.filter)
         course.predict(target.time - then.time, belief.camera.offset - then.camera_offset)
         swerve = course.distance(seen.box)
-        # The first checkpoint has no course yet, and that of an old one has run out.
-        if then is history.first or target.time - then.time > ago_s + 0.6 or not SWERVE < swerve < WIDEST_SWERVE:
+        # The first checkpoint has no course yet, that of an old one has run out, and a corrected one was wrong.
+        if (
+            then.time <= belief.corrected_at
+            or target.time - then.time > ago_s + 0.6
+            or not SWERVE < swerve < WIDEST_SWERVE
+        ):
             continue
         (found,) = yield [target.query(memory, course.box)]
         for peak in peaks(found, target.calibration):
@@ -58,7 +63,7 @@ def ask_first_view(belief: Belief, frame: Frame, box: Box) -> Looking[Verdict]:
     target, history = belief.target, belief.history
     (found,) = yield [target.query(history.first.memory, belief.expected())]
     seen = peaks(found, target.calibration)
-    if not seen or seen[0].log_odds < SURE:
+    if not seen or seen[0].log_odds < SURE or discoloured(belief, frame, seen[0].box) > DISCOLOURED:
         return Verdict()
     if iou(seen[0].box, box) > 0.2:
         return Verdict(vouched=seen[0].box)
@@ -67,4 +72,5 @@ def ask_first_view(belief: Belief, frame: Frame, box: Box) -> Looking[Verdict]:
         return Verdict()
     belief.filter = belief.filter.moved_to(seen[0].box)
     history.roll_back(history.vouched)
+    belief.corrected_at = target.time
     return Verdict(moved=True)

@@ -169,8 +169,7 @@ class MotionTarget(Target):
 
     def last_view(self) -> tuple[Frame, Box]:
         kept = self.belief.history.newest
-        scale = kept.snapshot.width / self.size[0]
-        return kept.snapshot, kept.filter.box.stretched(scale, scale)
+        return kept.snapshot, kept.in_snapshot(kept.filter.box, self.size[0])
 
     def resume(self, old: Target, shot: Shot) -> None:
         super().resume(old, shot)
