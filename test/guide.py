@@ -20,6 +20,7 @@ import pytest
 import timm
 from safetensors.torch import save_file
 
+from test.trackers.sam2_extra import require_transformers
 from tracker_ros.cli import main
 from tracker_ros.data import labelled
 from tracker_ros.data.rendered import Scene
@@ -83,7 +84,7 @@ def untrained(create, name, pretrained=False, **options):
 @cache
 def followed():
     """Return the folder in which the page's tracker-ros commands ran, and what each printed."""
-    pytest.importorskip("transformers", reason="needs the sam2 extra")
+    require_transformers()
     folder, printed = Path(_FOLDER.name), []
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 from test.data.bags import record
 from test.data.numbered import number, picture, write_video
+from test.trackers.sam2_extra import require_transformers
 from tracker_ros.cli import label as command
 from tracker_ros.data.benchmarks import find_clips
 from tracker_ros.data.video import Video
@@ -20,7 +21,7 @@ from tracker_ros.training.labelling import LabelSettings, checking
 from tracker_ros.training.labelling.draft import claim
 from tracker_ros.training.labelling.labeller import Labeller
 
-pytest.importorskip("transformers", reason="needs the sam2 extra")
+require_transformers()
 
 BOX = "10,10,60,40"
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from test.runtime.capture import HalfRuntime
 from test.trackers.online.checks import hub_weights
 from test.trackers.reference import look, small_frame
+from test.trackers.sam2_extra import require_transformers
 from tracker_ros import Box, Tracker, trackers
 from tracker_ros.box import iou
 from tracker_ros.errors import InputError
@@ -25,7 +26,7 @@ from tracker_ros.trackers.sam2.network import build
 from tracker_ros.trackers.sam2.point import PointSelector
 from tracker_ros.trackers.seeded import seeded_weights
 
-transformers = pytest.importorskip("transformers", reason="needs the sam2 extra")
+transformers = require_transformers()
 
 SMALL_PX, REAL_PX = 96, 256
 CLIP = {"init_box": (30.0, 30.0, 40.0, 30.0), "velocity": (1, 1)}

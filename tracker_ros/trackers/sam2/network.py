@@ -18,11 +18,13 @@ ABSENT = -1024.0  # a mask's logit where there is no object at all
 
 
 def build(image_px: int = IMAGE_PX) -> Any:
-    """Make transformers' model, whose defaults are the tiny one's. Raise InputError if it is not installed."""
+    """Make transformers' model, whose defaults are the tiny one's. Raise InputError if it is not usable."""
     try:
-        from transformers import Sam2VideoConfig, Sam2VideoModel
+        from transformers import Sam2VideoConfig, Sam2VideoModel, is_torch_available
     except ImportError as error:
         raise InputError(f"sam2 needs transformers ({error}): run `pip install 'transformers>=5'`") from None
+    if not is_torch_available():  # pip does not know which torch it needs
+        raise InputError(f"sam2 needs an older transformers 5, or a newer torch: this one refuses {torch.__version__}")
     grid = image_px // CELL_PX
     config = Sam2VideoConfig(image_size=image_px, memory_attention_rope_feat_sizes=[grid, grid])
     config.prompt_encoder_config.image_size = image_px

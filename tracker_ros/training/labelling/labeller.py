@@ -84,6 +84,6 @@ def _holds_frames(work: Path, request: dict[str, Any]) -> bool:
 def _publish(work: Path, folder: Path) -> None:
     if folder.exists():
         folder.rename(work / "replaced")  # in one step, so that a stop leaves no half of a clip in view
-        shutil.rmtree(work / "replaced")
+    shutil.rmtree(work / "replaced", ignore_errors=True)
     work.rename(folder)
     (folder / draft.PROGRESS).unlink()

@@ -16,6 +16,7 @@ from tracker_ros.cache import cache_folder
 from tracker_ros.data.footage import Footage, fingerprint, open_footage
 from tracker_ros.data.sources import read_ahead
 from tracker_ros.errors import InputError
+from tracker_ros.frame import Frame
 from tracker_ros.training.arrays import load_arrays, save_arrays
 from tracker_ros.training.selection import FeatureSettings
 
@@ -61,8 +62,7 @@ def describe(
     except (InputError, OSError) as error:
         return Described(source, np.empty(0), np.empty(0), np.empty(0), fault=str(error))
     if arrays is None:
-        with closing(footage):
-            arrays = _describe(footage, settings, embedder(), show)
+        arrays = _describe(footage, settings, embedder(), show)
         if len(arrays["spans"]):
             save_arrays(path, **arrays)
     spans, first, multi = (arrays[name] for name in ("spans", "first", "multi"))
@@ -95,14 +95,18 @@ def _samples(
     footage: Footage, clips: list[range], settings: FeatureSettings
 ) -> Iterator[tuple[range, list[np.ndarray] | str]]:
     """Yield each clip with its sampled frames as squares, or with the reason why there are none."""
-    for clip in clips:
-        try:
-            frames = footage.read(clip[:: settings.interval_frames][: settings.samples])
-            # Averaged: plain sampling would turn the fine texture of aerial footage into noise.
-            squares = [cv2.resize(each.pixels(), (SIDE_PX, SIDE_PX), interpolation=cv2.INTER_AREA) for each in frames]
-            yield clip, squares or "it is damaged or cut short"
-        except InputError as error:
-            yield clip, str(error)
+    with closing(footage):  # here, as after Ctrl-C the thread that runs this may still be decoding
+        for clip in clips:
+            try:
+                frames = footage.read(clip[:: settings.interval_frames][: settings.samples])
+                yield clip, [*map(_square, frames)] or "it is damaged or cut short"
+            except InputError as error:
+                yield clip, str(error)
+
+
+def _square(frame: Frame) -> np.ndarray:
+    # Averaged: plain sampling would turn the fine texture of aerial footage into noise.
+    return cv2.resize(frame.pixels(), (SIDE_PX, SIDE_PX), interpolation=cv2.INTER_AREA)
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
