@@ -28,7 +28,7 @@ setup(
     install_requires=[*requirements, "opencv-contrib-python-headless>=4.5"],
     extras_require={
         "mavlink": ["pymavlink>=2.4.40", "pyserial>=3.5"],
-        "sam2": ["transformers>=5"],
+        "sam2": ["torch>=2.6", "transformers>=5"],
         "test": ["hypothesis", "pytest"],
     },
     entry_points={

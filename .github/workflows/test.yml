@@ -44,8 +44,8 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - python: "3.10" # with Humble's OpenCV, and the oldest torch that we support
-            pins: numpy==1.* opencv-contrib-python-headless==4.5.4.60 torch==2.5.1
+          - python: "3.10" # with Humble's OpenCV, and the oldest torch that has every feature
+            pins: numpy==1.* opencv-contrib-python-headless==4.5.4.60 torch==2.6.0
           - python: "3.12" # with the newest of everything
             pins: ""
     steps:

@@ -25,7 +25,7 @@ def test_crop_is_hifts_bit_for_bit(name, exact):
     assert (crop[::3, ::3].transpose(2, 0, 1) == reference.golden("hift")[f"crop_{name}_search"]).all()
 
 
-@given(st.integers(-600, 600), st.integers(-600, 600), st.integers(1, 600))
+@given(st.integers(-600, 600), st.integers(-600, 600), st.integers(2, 600))
 def test_crop_is_a_square_of_the_padded_image(left, top, side):
     padded = cv2.copyMakeBorder(IMAGE, *[900] * 4, cv2.BORDER_CONSTANT, value=FILL)
     expected = cv2.resize(padded[900 + top :, 900 + left :][:side, :side], (48, 48))
@@ -33,6 +33,11 @@ def test_crop_is_a_square_of_the_padded_image(left, top, side):
     assert (exact == expected).all()
     # A sampled crop does not blend the image's edge with the padding: one line on each side may differ.
     assert (np.abs(fast.astype(int) - exact).max(2) > 1).sum() <= 4 * 48
+
+
+def test_a_single_pixel_can_be_a_crop():
+    crop = square_crop(Frame.from_array(IMAGE), 40, 30, 1, 49, FILL, exact=True)
+    assert (crop[24, 24] == IMAGE[30, 40]).all()
 
 
 def test_a_huge_square_is_not_copied():

@@ -49,7 +49,7 @@ def square_crop(
     Copying the square gives the authors' pixels bit for bit, at a cost that grows with its area. So unless `exact`,
     a square over twice the size is sampled: the same places, rounded otherwise, with a hard edge to the padding.
     """
-    if side > (LARGEST_COPY_PX if exact else 2 * size):
+    if not 1 < side <= (LARGEST_COPY_PX if exact else 2 * size):  # OpenCV 4.5 cannot resize a single pixel
         return frame.sample(Box(left, top, side, side), (size, size), fill)
     x1, y1 = max(left, 0), max(top, 0)
     x2, y2 = min(left + side, frame.width - rim), min(top + side, frame.height - rim)
