@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from operator import itemgetter
 
 from tracker_ros.box import Box
 
 # Lengths are in sides of the target, so that one set of constants serves every size and resolution.
 MEASUREMENT_NOISE = 0.07
 SLACK = 0.3  # a box's centre wanders this much as limbs move or parts are hidden
+COVERED = 0.6  # of its size, to which one side alone shrinks only when something covers the target
 START_SPEED = 8.0  # sides/s: the spread of a new target's velocity
 LEAST_AGILITY, START_AGILITY, ERRATIC, MOST_AGILITY = 1.0, 10.0, 30.0, 1e4  # sides^2/s^3 of white-noise acceleration
 
@@ -79,12 +81,7 @@ class BoxFilter:
 
     def correct(self, box: Box, trust: float, seconds: float) -> None:
         """Take in a position. trust: 0..1. seconds: since the last frame."""
-        # A box that is cut short or merged with a neighbour has only one true edge: the one nearer to the prediction.
-        x, y = (
-            math.copysign(max(abs(at - expected) - abs(size - known) / 2, 0), at - expected)
-            for at, expected, size, known in zip(box.centre, self.box.centre, box[2:], (self.w, self.h), strict=True)
-        )
-        error = complex(x, y)
+        error = self._error(box)
         variance = self._position + (MEASUREMENT_NOISE / trust) ** 2
         surprise = abs(error / self.side) ** 2 / (2 * variance)  # 1 on average, if the agility is right
         # It rises three times as fast as it falls: a missed manoeuvre costs more than a wide gate.
@@ -98,9 +95,17 @@ class BoxFilter:
         self._cross *= 1 - position_gain
         self._position *= 1 - position_gain
 
+    def _error(self, box: Box) -> complex:
+        """A box that is cut short or merged with a neighbour has one true edge: the one nearer to the prediction."""
+        x, y = (
+            math.copysign(max(abs(at - expected) - abs(size - known) / 2, 0), at - expected)
+            for at, expected, size, known in zip(box.centre, self.box.centre, box[2:], (self.w, self.h), strict=True)
+        )
+        return complex(x, y)
+
     def nudge(self, box: Box, seconds: float) -> None:
         """Lean towards a faint candidate, without becoming any surer."""
-        self.centre += (complex(*box.centre) - self.centre) * _share(seconds, NUDGE_S)
+        self.centre += self._error(box) * _share(seconds, NUDGE_S)
 
     def resize(self, box: Box, trust: float, seconds: float) -> None:
         """Take in a size, as a ratio: a box twice as large and one half as large pull equally."""
@@ -108,6 +113,20 @@ class BoxFilter:
         self.w, self.h = self.w * (w / self.w) ** gain, self.h * (h / self.h) ** gain
         gain = trust**2 * _share(seconds, SETTLED_S)
         self.settled = self.settled[0] ** (1 - gain) * w**gain, self.settled[1] ** (1 - gain) * h**gain
+
+    def uncover(self, before: BoxFilter, camera_shift: complex, seconds: float) -> None:
+        """If the box has collapsed one way since `before`, take it for the last visible end of the whole target.
+
+        That end's middle has moved at half the target's speed, so the earlier velocity is the true one.
+        """
+        (least, axis), (most, _) = sorted([(self.w / before.w, 1 + 0j), (self.h / before.h, 1j)], key=itemgetter(0))
+        if least < COVERED * min(most, 1):
+            hidden = before.w - self.w if axis.real else before.h - self.h
+            # The rest lies ahead if the target drove behind something, and where it was if something drove in front.
+            ahead = before.centre + camera_shift + 2 * seconds * before.velocity - self.centre
+            self.centre += axis * math.copysign(hidden / 2, (ahead / axis).real)
+            self.w, self.h, self.settled = before.w, before.h, before.settled
+            self.velocity = self.course = before.velocity
 
     def moved_to(self, box: Box, velocity: complex = 0j) -> BoxFilter:
         """Return a fresh filter at a box, which keeps only this one's idea of the target's size."""

@@ -25,6 +25,7 @@ JUMP_COST, FURTHEST_COST = 4.0, 8.0  # a place that costs more is a jump; beyond
 SECOND_LOOK = 1.4  # times as wide as the first
 OFF_CENTRE = 0.6  # sides
 NUDGE = 0.7  # sides from the prediction within which even a faint candidate steers it
+COVERING_S = 1.0  # that a target may take to slide behind something
 STEADYING = 0.25  # the settled size's share in a reported size
 REVIEW_S, HASTY_REVIEW_S, CHANGING = 0.19, 0.06, 1.3  # reviews come sooner while looks are this far under the usual
 RELIABLE = 1.5  # log odds by looks from which a sighting is learnt
@@ -105,6 +106,9 @@ class MotionTarget(Target):
     def _coast(self, found: list[Option], best: Option | None, to_track: float, settings: MotionSettings) -> None:
         belief, unseen_s = self.belief, self.track.unseen_s + self.frame_s
         coasting = unseen_s <= settings.coast_s
+        before = belief.history.before(self.time - COVERING_S)
+        if not self.track.unseen_s and self.time - before.time < 2 * COVERING_S:
+            belief.filter.uncover(before.filter, belief.camera.offset - before.camera_offset, self.time - before.time)
         near = [option for option in found if belief.filter.distance(option.box) < NUDGE and not option.lookalike]
         if near and coasting:
             belief.filter.nudge(max(near, key=lambda option: option.peak.raw_score).box, self.frame_s)
