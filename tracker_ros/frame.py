@@ -108,7 +108,10 @@ class Frame:
     def pixels(self, bounds: Bounds | None = None) -> Pixels:
         """Return the exact pixels of a non-empty part of the image, or all. They may be a view: do not draw on it."""
         left, top, right, bottom = bounds or (0, 0, self.width, self.height)
-        x, y, *_ = wider = self._whole_blocks((left, top, right, bottom))
+        # Two columns at least: OpenCV 4.5.4 refuses a colour image of one pixel.
+        x, y, *_ = wider = self._whole_blocks(
+            (min(left, self.width - 2), top, max(right, min(left + 2, self.width)), bottom)
+        )
         return self._encoding.read(self._rows, wider, 1)[top - y : bottom - y, left - x : right - x]
 
     def sample(self, window: Box, size: tuple[int, int], fill: Sequence[float] | None = None) -> Pixels:
