@@ -41,6 +41,14 @@ def test_under_a_bridge_it_coasts_on_at_its_size_and_is_picked_up_beyond(tracker
     assert iou(run.boxes[-8:], run.clip.truth[-8:]).min() > 0.6
 
 
+def test_under_a_bridge_the_prediction_is_on_the_whole_target_not_where_its_end_vanished(tracker):
+    scene, open_road = (Scene(640, 360, seed=1, occluder=occluder) for occluder in (True, False))
+    run = runner.run(tracker, scene.clip()[:90])
+    coasted = np.flatnonzero(~run.tracking)
+    assert len(coasted) > 4
+    assert iou(run.boxes[coasted], open_road.clip().truth[coasted]).mean() > 0.45
+
+
 @pytest.mark.parametrize("cover", [np.zeros((360, 640, 3), np.uint8), Scene(640, 360, seed=3).image(0)[::-1]])
 def test_a_black_frame_or_a_cut_ends_tracking_and_the_target_comes_back_under_its_id(tracker, cover):
     images = [*map(SCENE.image, range(5)), *[cover] * 20, *map(SCENE.image, range(25, 33))]

@@ -81,8 +81,8 @@ class Kestrel(Model[Templates]):
         return list(map(Candidates, boxes, cells[:, 0]))
 
     def learn(self, frame: Frame, sighting: Sighting[Templates]) -> Templates:
-        # To a quarter of a pixel, or rounding errors that differ between runtimes would feed back and grow.
-        box = Box(*(round(4 * value) / 4 for value in sighting.box))
+        # To a sixteenth of a pixel, or rounding errors that differ between runtimes would feed back and grow.
+        box = Box(*(round(16 * value) / 16 for value in sighting.box))
         [(recent,)] = self._encode([_template(frame, box, RECENT)])
         return Templates(sighting.query.memory.first, recent)
 
