@@ -20,6 +20,7 @@ from tracker_ros.motion.peaks import peaks
 CROSSINGS_S = (0.35, 0.8)  # how long ago a quick crossing and a slow one would have begun
 SWERVE, WIDEST_SWERVE = 0.6, 4.0  # sides off the old course
 SURE, SURE_OF_SWAP = 1.8, 2.5  # log odds at which a second opinion counts
+CLEARLY = 0.5  # log odds by which the track must be the better one to stay off its old course
 DISCOLOURED = 1.5  # log odds by colour at which it does not: it has taken in an occluder
 
 
@@ -51,6 +52,11 @@ def undo_swap(belief: Belief, seen: Option) -> Looking[bool]:
             on_course = course.distance(peak.box) < 0.75 * min(swerve, 1.0)
             sure = peak.log_odds > max(SURE_OF_SWAP, seen.peak.log_odds - SURE_OF_SWAP)
             if on_course and sure and iou(peak.box, seen.box) < 0.15:
+                # The track may as well have come back from a look-alike, which is then the one on the old course.
+                (here,) = yield [target.query(memory, Box.from_centre(*seen.box.centre, course.w, course.h))]
+                held = [each.log_odds for each in peaks(here, target.calibration) if iou(each.box, seen.box) > 0.3]
+                if held and held[0] > peak.log_odds + CLEARLY:
+                    return False
                 course.correct(peak.box, 1.0, target.frame_s)
                 belief.filter = course
                 history.roll_back(then)
