@@ -27,12 +27,13 @@ from benchmarks.speed.on_file import time_help, time_track
 from benchmarks.speed.tables import markdown
 from tracker_ros import InputError, __version__
 from tracker_ros.allocator import reuse_freed_memory
+from tracker_ros.atomic import replacing
 from tracker_ros.cli import build_parser
 from tracker_ros.cli.bench import Contender
 from tracker_ros.evaluation.timing import Workload, processor
 from tracker_ros.runtime import Runtime
 from tracker_ros.trackers import AUTO, TRACKERS
-from tracker_ros.weights.files import replacing, save_weights
+from tracker_ros.weights.files import save_weights
 
 FORMAT = 1
 WAYS = ("python", "track", "ros", "debug", "plain")  # the last two are in ROS: with a debug subscriber, the plain way

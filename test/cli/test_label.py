@@ -93,11 +93,13 @@ def test_a_stopped_run_goes_on_from_its_last_window_to_the_same_labels(label, tm
     stop = second_window + 1
     assert label(*words)[0] == 130
     assert os.listdir("labels") == [".a_000000.draft"]
+    (tmp_path / "labels/.a_000000.draft/.half-written").mkdir()
     memories, stop = [], None
     assert label(*words)[0] == 0
     assert_allclose(memories, whole[second_window:], rtol=1e-5)
     assert len({(tmp_path / out / "a_000000/boxes.csv").read_text() for out in ("whole", "labels")}) == 1
     assert os.listdir("labels") == ["a_000000"]
+    assert {*os.listdir("labels/a_000000")} == {*os.listdir("whole/a_000000")}
 
 
 def test_only_unedited_model_labels_are_replaced_and_only_when_asked(label, tmp_path):
@@ -127,6 +129,11 @@ def test_a_persons_labels_are_left_alone(label, tmp_path, name):
     assert "give the clip another name" in error
 
 
+def test_a_folder_whose_name_is_not_utf8_is_refused_before_the_work(label):
+    status, _, error = label("a.mp4", "--box", BOX, out=os.fsdecode(b"caf\xe9"))
+    assert (status, "is not UTF-8" in error, os.listdir()) == (1, True, ["a.mp4"])
+
+
 def test_two_runs_do_not_share_a_draft(label, tmp_path):
     with claim(tmp_path / "labels/car"):
         assert "another run is labelling it" in one(label)[2]
@@ -139,7 +146,9 @@ def test_two_runs_do_not_share_a_draft(label, tmp_path):
         (["clips.csv", "--start", 3], "--start goes with --box"),
         (["clips.csv"], "has a box yet"),
         (["a.mp4", "--box", BOX, "--name", "../up"], "cannot name a clip's folder"),
-        (["a.mp4", "--box", BOX, "--every", 50], "a clip needs 2"),
+        (["a.mp4", "--box", BOX, "--every", 50], "only 1 frame to label"),
+        (["a.mp4", "--box", BOX, "--start", 39], "only 1 frame to label"),
+        (["b.mp4"], "b.mp4 does not exist"),
     ],
 )
 def test_refusals(label, tmp_path, words, message):

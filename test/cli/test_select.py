@@ -97,6 +97,12 @@ def test_damaged_files_are_named_and_cost_nothing_else(select, flights):
         assert 7 + 2 < len(clips) < 7 + 10
 
 
+def test_a_link_to_a_disk_that_is_not_mounted_is_refused_before_the_work(refusal, flights, tmp_path, seen):
+    (tmp_path / "disk").symlink_to(tmp_path / "media/disk")
+    assert "which is not there" in refusal("select", flights, "--budget", 2, "--out", tmp_path / "disk/chosen")
+    assert not seen
+
+
 def test_a_list_is_never_replaced(select, refusal, flights):
     _, out, _ = select(1)
     assert "is not empty" in refusal("select", flights, "--budget", 2, "--out", out)

@@ -126,6 +126,30 @@ def test_an_unfinished_run_is_not_replaced_unasked(cli, refusal, command, out, m
     assert cli(*command, "--steps", 4, "--overwrite")[0] == 0
 
 
+@pytest.mark.parametrize("checkpoint_s", [0, 1000])
+@pytest.mark.parametrize("kind", ["packs", "clips"])
+def test_a_run_that_writes_among_its_data_can_be_given_again(cli, command, tmp_path, monkeypatch, kind, checkpoint_s):
+    data = tmp_path if kind == "packs" else footage.write_got10k(tmp_path / "clips")
+    command[2] = data
+    command += ["--out", data / "my.safetensors", "--steps", 4, "--checkpoint-s", checkpoint_s]
+    with monkeypatch.context() as patch:
+        patch.setattr(toy.Toy, "on_step", lambda recipe, _: recipe.steps == 2 and signal.raise_signal(signal.SIGTERM))
+        status, _, said = cli(*command)
+    assert (status, "goes on after step 1" in said) == (130, checkpoint_s == 0)
+    assert cli(*command, "--checkpoint-s", 1000)[0] == 0
+
+
+def test_a_compiler_that_fails_is_named_with_the_way_round_it(cli, command, monkeypatch):
+    def backend(*_):
+        raise RuntimeError("Failed to find C compiler")
+
+    compiled = torch.compile(lambda steps: steps + 1, backend=backend)
+    monkeypatch.setattr(toy.Toy, "on_step", lambda recipe, _: compiled(recipe.steps))
+    status, _, said = cli(*command, "--steps", 2)
+    assert status == 1
+    assert all(text in said.splitlines()[-1] for text in ("--no-compile", "Failed to find C compiler"))
+
+
 def test_weights_are_not_replaced_unasked(cli, refusal, command, out, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(toy.Toy, "on_step", lambda *_: out.write_text("mine"))

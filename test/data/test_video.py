@@ -59,3 +59,12 @@ def test_a_number_is_a_camera_unless_it_names_a_folder(tmp_path, monkeypatch):
 def test_a_bad_output_is_refused_before_any_frame(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
         VideoWriter(tmp_path / name)
+
+
+def test_a_path_that_is_not_utf8_is_refused_before_opencv_crashes_on_it(tmp_path):
+    (folder := tmp_path / "caf\udce9").mkdir()
+    for name in ("a.mp4", "0.png"):
+        (folder / name).touch()
+    for use in (lambda: Video(folder / "a.mp4"), lambda: list(Video(folder)), lambda: VideoWriter(folder / "b.mp4")):
+        with pytest.raises(InputError, match=r"caf\\xe9.* is not UTF-8"):
+            use()

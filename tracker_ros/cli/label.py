@@ -45,12 +45,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from tracker_ros.data.footage import Opener
+    from tracker_ros.data.video import utf8_path
     from tracker_ros.training.labelling.folders import is_due, request_for
 
     settings = options.settings_from(args, LabelSettings)
     load = LoadSettings(**{name: getattr(args, name) for name in _LOAD})
     options.limit_threads(load.threads)
     outputs.check_folder(args.out)
+    utf8_path(args.out.absolute())
     # In the order of the footage, so that a bag is not read anew for each of its clips.
     clips, due, failed = sorted(_clips(args), key=lambda clip: (clip.source, clip.start)), [], []
 
@@ -71,6 +73,8 @@ def run(args: argparse.Namespace) -> None:
                 if not is_due(args.out / clip.name, request_for(clip, settings), args.redo):
                     _report(args.out / clip.name, "kept")
                 elif clip.box:
+                    if len(opener.open(clip)[1][:: settings.every]) < 2:
+                        raise InputError("it has only 1 frame to label, and a clip needs 2: see --start and --every")
                     first = opener.first(clip)
                     clip.box.selection(first.width, first.height)
                     due.append(clip)
@@ -89,6 +93,8 @@ def _clips(args: argparse.Namespace) -> list[Excerpt]:
     from tracker_ros.box import Box
     from tracker_ros.data.clip_list import Excerpt, default_name, read_list
 
+    if not args.source.exists():
+        raise InputError(f"{args.source} does not exist")
     if args.box is not None:
         start = args.start or 0
         name = default_name(args.source, start) if args.name is None else args.name

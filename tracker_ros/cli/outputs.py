@@ -25,7 +25,9 @@ def check_file(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 def check_folder(path: Path) -> None:
     """Raise InputError unless files can be written in a folder, which need not exist yet."""
-    existing = next(each for each in (path, *path.absolute().parents) if each.exists())
+    existing = next(each for each in (path, *path.absolute().parents) if os.path.lexists(each))
+    if not existing.exists():
+        raise InputError(f"cannot write in {path}: {existing} links to {existing.readlink()}, which is not there")
     if not existing.is_dir():
         raise InputError(f"cannot write in {path}: {existing} is a file")
     if not os.access(existing, os.W_OK):

@@ -47,12 +47,15 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("give --minutes or --steps, not both")
     if args.out.suffix != SUFFIX:
         raise InputError(f"cannot write {args.out}: the name of a weight file must end in {SUFFIX}")
+    from tracker_ros.data.training_sets import RUN_SUFFIX
+
     if os.environ.get("RANK", "0") == "0":  # under torchrun, the others write nothing
         outputs.check_file(args.out)
-        outputs.check_folder(args.out.with_suffix(".run"))
+        outputs.check_folder(args.out.with_suffix(RUN_SUFFIX))
         if args.out.exists() and not args.overwrite:
             raise InputError(f"{args.out} exists: give another --out, or --overwrite to replace it")
     import torch
+    from torch._dynamo.exc import TorchDynamoException
 
     from tracker_ros.training.run_files import RunFiles
     from tracker_ros.training.trainer import train
@@ -62,3 +65,6 @@ def run(args: argparse.Namespace) -> None:
         train(args.tracker, args.data, RunFiles(args.out, args.overwrite), settings, machine, **chosen)
     except torch.OutOfMemoryError:
         raise InputError("the GPU is out of memory: lower --batch or --memory-gb") from None
+    except TorchDynamoException as error:  # as without Triton or a C compiler
+        cause = str(error).strip().partition("\n\n")[0].replace("\n", " ")
+        raise InputError(f"compiling failed, so give --no-compile: {cause}") from None

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tracker_ros.atomic import replacing
 from tracker_ros.box import Box
 from tracker_ros.data.box_files import read_text
 from tracker_ros.data.clip import Clip, read_files
@@ -68,7 +69,8 @@ def read_record(folder: Path) -> dict[str, Any]:
 
 def write_record(folder: Path, frames: int, fps: float, **origin: Any) -> None:
     record = {"format": FORMAT, "labels": MODEL_LABELLED, "frames": frames, "fps": fps, **origin}
-    (folder / RECORD).write_text(json.dumps(record, indent=1) + "\n")
+    with replacing(folder / RECORD) as draft:
+        draft.write_text(json.dumps(record, indent=1) + "\n")
 
 
 def read_labels(folder: Path, frames: int) -> list[Label]:
@@ -98,7 +100,7 @@ def read_labels(folder: Path, frames: int) -> list[Label]:
 
 
 def write_labels(folder: Path, labels: Sequence[Label]) -> None:
-    with (folder / BOXES).open("w") as file:
+    with replacing(folder / BOXES) as draft, draft.open("w") as file:
         print("frame,x,y,w,h,state", file=file)
         for frame, (box, state) in enumerate(labels):
             print(frame, *([f"{value:.2f}" for value in box] if box else [""] * 4), state, sep=",", file=file)

@@ -11,6 +11,8 @@ from tracker_ros.data.reels import Reel, Subject
 from tracker_ros.data.video import list_files
 from tracker_ros.errors import InputError
 
+RUN_SUFFIX = ".run"  # of the folder that `train` keeps beside its weights, which may lie among the data
+
 
 def read_training_set(path: Path) -> list[Reel]:
     """Read a pack, COCO labels, or a folder of packs, of COCO or of clips. Raise InputError for any fault."""
@@ -24,8 +26,8 @@ def read_training_set(path: Path) -> list[Reel]:
     if labels := find_coco(path):
         return read_coco(labels)
     # Beside anything else, a zip is more likely the archive that the clips came in.
-    packs = list_files(path, {".zip"})
-    if packs and not any(each.is_dir() or each.suffix in (".txt", ".csv") for each in path.glob("[!.]*")):
+    packs, beside = list_files(path, {".zip"}), [each for each in path.glob("[!.]*") if each.suffix != RUN_SUFFIX]
+    if packs and not any(each.is_dir() or each.suffix in (".txt", ".csv") for each in beside):
         return [reel for pack in packs for reel in read_pack(pack)]
     reels = []
     for clip in find_clips(path, strict=True):

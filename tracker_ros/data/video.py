@@ -33,9 +33,17 @@ def list_files(folder: Path, suffixes: set[str]) -> list[Path]:
     return [folder / name for name in sorted(names, key=natural_order)]
 
 
+def utf8_path(path: str | Path) -> str:
+    """Return a path as text, or raise InputError: a name in another encoding crashes OpenCV's bindings."""
+    try:
+        return os.fsencode(path).decode()
+    except UnicodeDecodeError:
+        raise InputError(f"the path {os.fsencode(path)!r} is not UTF-8 text: rename it") from None
+
+
 def read_image(path: Path) -> np.ndarray:
     """Read a picture as 8-bit BGR. Deeper pictures, which thermal cameras give, are stretched to that range."""
-    image = cv2.imread(str(path), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    image = cv2.imread(utf8_path(path), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     if image is None:
         raise InputError(f"{path} is not a readable image")
     if image.dtype != np.uint8:
@@ -53,11 +61,11 @@ def open_capture(source: str | Path) -> cv2.VideoCapture:
     """Open a video file or a camera, or raise InputError."""
     text = str(source)
     if is_live(source):
-        capture = cv2.VideoCapture(int(text)) if text.isdigit() else cv2.VideoCapture(text)
+        capture = cv2.VideoCapture(int(text)) if text.isdigit() else cv2.VideoCapture(utf8_path(text))
         problem = f"cannot open the camera {text}"
     elif Path(source).is_file():
         # An absolute path, because FFmpeg takes the start of a name such as 12:30.mp4 for a protocol.
-        capture = cv2.VideoCapture(str(Path(source).absolute()))
+        capture = cv2.VideoCapture(utf8_path(Path(source).absolute()))
         problem = f"{text} is not a video that OpenCV can read"
     else:
         raise InputError(f"{text} does not exist")
@@ -133,6 +141,7 @@ class VideoWriter:
             raise InputError(f"cannot write {path}: a video's name must end in {', '.join(CODECS)}")
         if not self.path.parent.is_dir():
             raise InputError(f"cannot write {path}: the folder {self.path.parent} does not exist")
+        self._name = utf8_path(self.path.absolute())
         self._writer: cv2.VideoWriter | None = None
         self._size = (0, 0)
 
@@ -141,7 +150,7 @@ class VideoWriter:
         size = image.shape[1], image.shape[0]
         if self._writer is None:
             codec = cv2.VideoWriter.fourcc(*CODECS[self.path.suffix.lower()])
-            writer = cv2.VideoWriter(str(self.path.absolute()), codec, self.fps, size)
+            writer = cv2.VideoWriter(self._name, codec, self.fps, size)
             if not writer.isOpened():
                 raise InputError(f"cannot write {self.path} at {size[0]}x{size[1]} and {self.fps:g} frames a second")
             self._writer, self._size = writer, size

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import tempfile
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
+from tracker_ros.atomic import replacing
+
 
 def save_arrays(path: Path, **arrays: Any) -> None:
-    """Write the file whole or not at all."""
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        np.savez(draft := Path(folder) / "draft.npz", **arrays)
-        draft.replace(path)
+    """path: must end in .npz."""
+    with replacing(path) as draft:
+        np.savez(draft, **arrays)
 
 
 def load_arrays(path: Path) -> dict[str, np.ndarray] | None:

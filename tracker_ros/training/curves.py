@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tracker_ros.weights.files import replacing
+from tracker_ros.atomic import replacing
 
 Point = dict[str, Any]
 COLUMNS = ("step", "stage", "seconds", "samples_per_s", "skipped")  # the recipe's own figures follow
@@ -40,6 +40,7 @@ def write_curves(points: list[Point], folder: Path) -> None:
     """Write curves.csv and curves.png."""
     from matplotlib.figure import Figure
 
+    folder.mkdir(exist_ok=True)
     columns = list(dict.fromkeys([*COLUMNS, *(name for point in points for name in point)]))
     with replacing(folder / "curves.csv") as draft, draft.open("w", newline="") as file:
         writer = csv.DictWriter(file, columns)

@@ -73,7 +73,6 @@ def join(device: str, threads: int) -> Iterator[Ranks]:
         yield Ranks(chosen)
         return
     dist.init_process_group("cpu:gloo,cuda:nccl" if chosen.type == "cuda" else "gloo")
-    try:
-        yield Ranks(chosen, dist.get_rank(), count, int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
-    finally:
-        dist.destroy_process_group()
+    yield Ranks(chosen, dist.get_rank(), count, int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+    # Not after an error: NCCL would wait here for ranks that wait for this one. It exits, and torchrun ends those.
+    dist.destroy_process_group()

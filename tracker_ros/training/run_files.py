@@ -9,8 +9,10 @@ from typing import Any
 
 import torch
 
+from tracker_ros.atomic import replacing
+from tracker_ros.data.training_sets import RUN_SUFFIX
 from tracker_ros.errors import InputError
-from tracker_ros.weights.files import Weights, replacing, save_weights
+from tracker_ros.weights.files import Weights, save_weights
 
 FORMAT = 1  # of the checkpoint
 
@@ -20,7 +22,7 @@ class RunFiles:
 
     def __init__(self, out: Path, overwrite: bool) -> None:
         self.out, self._overwrite = out, overwrite
-        self.folder = out.with_suffix(".run")
+        self.folder = out.with_suffix(RUN_SUFFIX)
         self._unfinished = self.folder / "unfinished"
         self.checkpoint, self.latest = self._unfinished / "checkpoint.pt", self._unfinished / "latest.safetensors"
 

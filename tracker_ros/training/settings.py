@@ -36,7 +36,7 @@ class MachineSettings(Settings):
         0.0, "The most that frames may take on each device. 0 takes a third of its memory.", 0, 1e4
     )
     mixed_precision: bool = setting(True, "Use bfloat16 where the device has it.")
-    compile: bool = setting(True, "On a GPU, compile the network's blocks. That takes a while and needs a C compiler.")
+    compile: bool = setting(True, "On a GPU, compile the network's blocks. That needs Triton and a C compiler.")
     checkpoint_s: float = setting(60.0, "Time between checkpoints.", 0, 1e6)
 
 

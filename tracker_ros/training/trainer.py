@@ -71,7 +71,7 @@ def train(
 
 def _lead(loop: Loop, files: RunFiles, plan: dict[str, Any], begun: Start, where: str) -> None:
     """Run the loop with a progress bar, checkpoints and curves, and store the result."""
-    position, printed = loop.position, -1
+    position, printed, saved_step = loop.position, -1, loop.position.step
 
     def weights() -> Weights:
         tensors = {key: value.detach().cpu() for key, value in loop.recipe.tensors().items()}
@@ -95,13 +95,19 @@ def _lead(loop: Loop, files: RunFiles, plan: dict[str, Any], begun: Start, where
             _say(f"Skipped {point['skipped']} steps up to step {point['step']}, whose loss was not finite.")
 
     def checkpoint(state: dict[str, Any]) -> None:
+        nonlocal saved_step
         files.save(plan, state, weights())
+        saved_step = position.step
         write_curves(position.points, files.folder)
 
-    files.folder.mkdir(exist_ok=True)
     layout = "{percentage:3.0f}%|{bar}| {remaining} left{postfix}"
     with tqdm(total=1.0, initial=loop.progress, bar_format=layout, disable=None) as bar:
-        loop.run(report, checkpoint)
+        try:
+            loop.run(report, checkpoint)
+        except KeyboardInterrupt:
+            if saved_step:
+                _say(f"The same command goes on after step {saved_step}. The weights so far are {files.latest}")
+            raise
     files.finish(weights())
     write_curves(position.points, files.folder)
     rate = f", {position.timed_samples / position.seconds:.1f} samples a second" if position.seconds else ""

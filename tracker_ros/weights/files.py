@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -16,6 +14,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from tracker_ros.atomic import replacing
 from tracker_ros.errors import InputError
 from tracker_ros.weights.catalogue import catalogue, checksum
 from tracker_ros.weights.compact import expanded, is_compact
@@ -117,23 +116,11 @@ def save_weights(weights: Weights, path: Path) -> None:
     record |= {"training": weights.training} if weights.training else {}
     # Copies, because safetensors refuses tensors that share memory, as a checkpoint's may.
     tensors = {key: value.clone(memory_format=torch.contiguous_format) for key, value in weights.tensors.items()}
-    with replacing(path) as draft:
-        safetensors.torch.save_file(tensors, draft, {RECORD: json.dumps(record, sort_keys=True)})
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write to, which then takes the place of `path` at once. Raise InputError if writing fails."""
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder) / path.name
-            yield draft
-            draft.chmod(0o644)  # the node may run as another user
-            with draft.open("rb") as written:
-                os.fsync(written.fileno())  # a drone is switched off by pulling its battery
-            draft.replace(path)
-    except (OSError, safetensors.SafetensorError) as error:
-        raise InputError(f"cannot write {path}: {_reason(error)}") from None
+        with replacing(path) as draft:
+            safetensors.torch.save_file(tensors, draft, {RECORD: json.dumps(record, sort_keys=True)})
+    except safetensors.SafetensorError as error:
+        raise InputError(f"cannot write {path}: {error}") from None
 
 
 def _reason(error: Exception) -> str:

@@ -84,6 +84,7 @@ def _holds_frames(work: Path, request: dict[str, Any]) -> bool:
 def _publish(work: Path, folder: Path) -> None:
     if folder.exists():
         folder.rename(work / "replaced")  # in one step, so that a stop leaves no half of a clip in view
-    shutil.rmtree(work / "replaced", ignore_errors=True)
+    for leftover in [path for path in work.iterdir() if path.is_dir()]:  # also those of writes that a kill cut short
+        shutil.rmtree(leftover)
     work.rename(folder)
     (folder / draft.PROGRESS).unlink()

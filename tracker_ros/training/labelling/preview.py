@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cv2
 
+from tracker_ros.atomic import replacing
 from tracker_ros.data.labelled import ABSENT, AGREED, BOXES, DOUBTFUL, GIVEN, PREVIEW, Label, frame_path
 from tracker_ros.data.video import VideoWriter, read_image
 
@@ -22,8 +23,7 @@ def is_stale(folder: Path) -> bool:
 
 def write_preview(folder: Path, labels: Sequence[Label], fps: float) -> None:
     """Draw each frame's box, with the number and state of its row in boxes.csv."""
-    draft = folder / f".{PREVIEW}"
-    with VideoWriter(draft, round(fps, 2)) as video:
+    with replacing(folder / PREVIEW) as draft, VideoWriter(draft, round(fps, 2)) as video:
         for index, (box, state) in enumerate(labels):
             image = read_image(frame_path(folder, index))
             scale = WIDTH_PX / max(image.shape[:2])
@@ -34,4 +34,3 @@ def write_preview(folder: Path, labels: Sequence[Label], fps: float) -> None:
             image = cv2.copyMakeBorder(image, BANNER_PX, 0, 0, 0, cv2.BORDER_CONSTANT, value=COLOURS[state])
             cv2.putText(image, f"{index} {state}", (8, 23), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (0, 0, 0), 2, cv2.LINE_AA)
             video.write(image)
-    draft.replace(folder / PREVIEW)
