@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from tracker_ros.layers.grid import cell_places
 from tracker_ros.layers.means import of_best, weighted_mean
 from tracker_ros.layers.overlap import overlap
 from tracker_ros.trackers.hift.network import FULL_REACH_PX, GRID, SEARCH_PX, STRIDE_PX
@@ -29,12 +30,6 @@ class Labels(NamedTuple):
     box_weight: Tensor
 
 
-def _cells(like: Tensor) -> Tensor:
-    """Return (cells, 2): column and row."""
-    axis = torch.arange(GRID, dtype=like.dtype, device=like.device)
-    return torch.cartesian_prod(axis, axis).flip(1)
-
-
 def _cone(squares: Tensor, radius: Tensor) -> Tensor:
     """squares: (B, cells) squared distances. Falls from 1 at the nearest cell to 0 at the farthest within `radius`."""
     inside = squares < radius**2
@@ -44,7 +39,7 @@ def _cone(squares: Tensor, radius: Tensor) -> Tensor:
 
 def labels(truth_px: Tensor, present: Tensor) -> Labels:
     """truth_px: (B, 4) x1 y1 x2 y2 in the search crop. Where the target is not `present`, all is background."""
-    cells, present = _cells(truth_px), present[:, None]
+    cells, present = cell_places(GRID, truth_px.device), present[:, None]
     first, last = ((truth_px[:, None] - FIRST_CELL_PX) / STRIDE_PX).clamp(0, GRID - 1).floor().chunk(2, -1)
     span = last - first + 1
 
@@ -62,7 +57,7 @@ def labels(truth_px: Tensor, present: Tensor) -> Labels:
 def boxes_px(outputs: Tensor) -> Tensor:
     """Return (B, cells, 4) x1 y1 x2 y2 in the search crop, for the network's (B, 7, cells)."""
     reach = FULL_REACH_PX * outputs[:, :4].mT.clamp(-0.99, 0.99).atanh()
-    places = FIRST_CELL_PX + STRIDE_PX * _cells(outputs)
+    places = FIRST_CELL_PX + STRIDE_PX * cell_places(GRID, outputs.device)
     return torch.cat([places - reach[..., ::2], places + reach[..., 1::2]], -1)
 
 

@@ -8,17 +8,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from tracker_ros.layers.grid import cell_centres
 from tracker_ros.layers.means import of_best
 from tracker_ros.layers.overlap import overlap
 
 CORE = 0.35  # a positive cell lies within this share of the box's width and height from its centre
 BOX_WEIGHT = 1.5
-
-
-def cell_centres(cells: int, device: torch.device) -> Tensor:
-    """Return (cells x cells, 2) x y in 0..1, row by row."""
-    axis = (torch.arange(cells, device=device) + 0.5) / cells
-    return torch.stack(torch.meshgrid(axis, axis, indexing="xy"), -1).flatten(0, 1)
 
 
 def tracking_losses(logits: Tensor, truth: Tensor, present: Tensor) -> dict[str, Tensor]:

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tracker_ros.trackers.kestrel.loss import cell_centres
+from tracker_ros.layers.grid import cell_centres
 from tracker_ros.trackers.kestrel.network import GRID, MEAN, PATCH, STD, TEMPLATE_GRID, Network, stored_shapes
 from tracker_ros.weights.files import Weights
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
+from tracker_ros.layers.grid import cell_centres
 from tracker_ros.settings import setting
 from tracker_ros.trackers.swintrack import loss
 from tracker_ros.trackers.swintrack.crop import PAST_AGES_S, table_rows
@@ -84,7 +85,5 @@ def _initialise(network: Network) -> None:
     if network.anchors is not None:
         # Tokens hold no position, so a head that must name the box in the whole crop has first to infer where it is.
         # Each cell starts with a box on itself, of the size that the crop gives the target.
-        grid = network.variant.grids[SEARCH]
-        axis = (torch.arange(grid) + 0.5) / grid
-        centres = torch.cartesian_prod(axis, axis).flip(1)
+        centres = cell_centres(network.variant.grids[SEARCH], network.anchors.device)
         network.anchors.copy_(torch.cat([centres, torch.full_like(centres, 1 / SwinTrack.context)], 1).logit())
