@@ -5,6 +5,9 @@ import cv2
 import numpy as np
 import pytest
 
+from tracker_ros.box import Box
+from tracker_ros.data import labelled
+from tracker_ros.data.benchmarks import find_clips
 from tracker_ros.data.rendered import Scene
 from tracker_ros.evaluation import runner
 from tracker_ros.tracker import Tracker
@@ -28,11 +31,25 @@ def test_tables_json_plots_and_result_files(cli, folder, tmp_path):
     assert cases["clips"]["overall"]["roc_area"] is None
     assert cases["black"]["overall"]["released_in_time"] == 1
     assert all(text in out for text in (f"{auc:.3f}", "van", "Black", "95% interval"))
+    assert (cases["clips"]["model_labelled"], "Model-labelled" in out) == ([], False)
     assert cv2.imread(str(tmp_path / "new/success.png")).std() > 0
     (result,) = tmp_path.glob("new/OTB/*/car.txt")
     np.testing.assert_allclose(
         np.loadtxt(result, delimiter=","), np.loadtxt(folder / "car.txt", delimiter=","), atol=10
     )
+
+
+def test_model_labelled_clips_are_named(cli, folder, tmp_path):
+    clips, car = shutil.copytree(folder, tmp_path / "clips"), find_clips(folder)[0][:2]
+    (own := clips / "by-model").mkdir()
+    for index, image in enumerate(car.images()):
+        cv2.imwrite(str(labelled.frame_path(own, index)), image)
+    labelled.write_record(own, len(car), car.fps)
+    labelled.write_labels(own, [labelled.Label(Box(*box), labelled.AGREED) for box in car.truth])
+    _, out, _ = cli("eval", clips, "--out", tmp_path)
+    assert "Model-labelled clips: 1 of 3." in out
+    [entry] = json.loads((tmp_path / "report.json").read_text())["trackers"]
+    assert entry["cases"]["clips"]["model_labelled"] == ["by-model"]
 
 
 @pytest.mark.skipif(not hasattr(cv2, "TrackerCSRT_create"), reason="needs opencv-contrib")

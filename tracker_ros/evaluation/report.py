@@ -59,6 +59,7 @@ def _case(runs: Sequence[Run], seed: int) -> dict[str, Any]:
     mean = metrics.combine(list(tallies.values()))
     return {
         "runs": len(runs),
+        "model_labelled": list(dict.fromkeys(run.clip.name for run in runs if run.clip.model_labelled)),
         "overall": _figures(mean),
         "intervals": metrics.intervals(list(tallies.values()), seed),
         "curves": {name: mean[name].tolist() for name in ("success", "precision", "normalised")},
@@ -104,6 +105,12 @@ def tables(entries: Sequence[Entry]) -> str:
                     rows.append(["  95% interval", "", *(_span(name, *case["intervals"][name]) for name in names)])
         if rows:
             parts.append(table([[title, "clips", *_headings(names)], *rows]))
+    played = [each["cases"]["clips"] for each in entries]
+    if by_model := {name for case in played for name in case["model_labelled"]}:
+        parts.append(
+            f"Model-labelled clips: {len(by_model)} of {len({name for case in played for name in case['per_clip']})}. "
+            "Their figures measure agreement with that model, without its doubtful frames."
+        )
     return "\n\n".join(parts)
 
 
