@@ -161,6 +161,7 @@ def test_files_that_disagree_leave_an_earlier_export_as_it_was(refusal, tmp_path
         (["--tracker", "hift"], "models pull hift"),
         (["--weights", "absent.safetensors"], "cannot read the weights"),
         (["--out", __file__], "is a file"),
+        (["--out", "caf\udce9"], "is not UTF-8"),
     ],
 )
 def test_bad_input_is_refused_and_leaves_nothing(refusal, tmp_path, words, message):

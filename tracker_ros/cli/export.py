@@ -35,6 +35,10 @@ def run(args: argparse.Namespace) -> None:
     trackers.require_onnx(trackers.resolve(args.tracker))
     outputs.check_folder(args.out)
 
+    from tracker_ros.data.video import utf8_path
+
+    utf8_path(args.out.absolute())  # the exporter takes no other
+
     from tracker_ros.runtime.exporter import Exporter
     from tracker_ros.tracker import Tracker
     from tracker_ros.weights.files import load_weights, recorded_tracker

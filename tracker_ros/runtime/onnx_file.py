@@ -6,7 +6,6 @@ import hashlib
 import inspect
 import logging
 import sys
-import tempfile
 import threading
 import warnings
 from collections.abc import Callable, Collection
@@ -20,6 +19,7 @@ from onnxruntime import InferenceSession
 from torch import Tensor, nn
 
 from tracker_ros import __version__
+from tracker_ros.atomic import replacing
 from tracker_ros.cache import cache_folder
 from tracker_ros.runtime.step import Method, Row, stack
 
@@ -105,9 +105,8 @@ def load_cached(
         return load(path)
     except Exception:  # ONNX Runtime's errors share no base class. The file is absent, or a power cut hurt it.
         _log.info("Preparing %s; this is done once", path)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        write(draft := Path(folder) / path.name)
-        draft.replace(path)
+    with replacing(path) as draft:
+        write(draft)
     return load(path)
 
 
