@@ -150,6 +150,11 @@ def test_a_compiler_that_fails_is_named_with_the_way_round_it(cli, command, monk
     assert all(text in said.splitlines()[-1] for text in ("--no-compile", "Failed to find C compiler"))
 
 
+def test_running_out_of_memory_is_named(cli, command, monkeypatch):
+    monkeypatch.setattr(toy.Toy, "on_step", lambda *_: torch.empty(1 << 60, dtype=torch.uint8))
+    assert "out of memory: lower --batch" in cli(*command, "--steps", 2)[2]
+
+
 def test_weights_are_not_replaced_unasked(cli, refusal, command, out, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(toy.Toy, "on_step", lambda *_: out.write_text("mine"))

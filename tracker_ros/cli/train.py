@@ -68,3 +68,7 @@ def run(args: argparse.Namespace) -> None:
     except TorchDynamoException as error:  # as without Triton or a C compiler
         cause = str(error).strip().partition("\n\n")[0].replace("\n", " ")
         raise InputError(f"compiling failed, so give --no-compile: {cause}") from None
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "DefaultCPUAllocator" not in str(error):  # it has no class of its own
+            raise
+        raise InputError("the computer is out of memory: lower --batch or --memory-gb") from None
