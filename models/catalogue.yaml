@@ -36,6 +36,9 @@ cttrack-l:
   official_file: CTTrack-L.pth.tar # by analogy with B: the authors do not name it
   terms: *mit
 atom:
+  file: atom.safetensors
+  sha256: 3f3792809eec0ba726959078d71629222a75e58af106a789e90a0012588ec5ad
+  file_terms: *research
   drive: https://drive.google.com/uc?id=1VNyr-Ds0khjM0zaq6lU-xfY74-iWxBvU
   official_file: atom_default.pth
   terms: &gpl none stated for the weights; the authors' code is GPL-3.0

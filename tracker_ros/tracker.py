@@ -58,7 +58,7 @@ class Tracker:
         self.weights_path, self.weights_sha256 = weights.path, weights.sha256
         self.model = trackers.model_class(self.name)(weights, self.runtime)
         self.calibration = Calibration.load(weights.path, weights.sha256)
-        self._scale = self.calibration or Calibration.around(self.model.seen_score)
+        self._scale = self.calibration or Calibration.around(self.model.seen_score, self.model.sharpness)
         self._targets: dict[str, Target] = {}
         self._unlearnt: Shot | None = None
         self._started = self._searches = 0

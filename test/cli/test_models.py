@@ -15,6 +15,7 @@ from test.trackers import reference
 from test.weights import checkpoints
 from tracker_ros import Box, Tracker
 from tracker_ros.cli import main
+from tracker_ros.errors import InputError
 from tracker_ros.trackers import TRACKERS
 from tracker_ros.trackers.seeded import seeded_weights
 from tracker_ros.weights.catalogue import catalogue
@@ -213,3 +214,23 @@ def test_shipped_weights_need_no_pull(server, capsys):
     assert main(["models", "pull", "auto"]) == 0
     assert "ships with its weights" in capsys.readouterr().out
     assert server.served == []
+
+
+def test_the_authors_atom_takes_the_place_of_ours_until_it_is_deleted(cache, tmp_path, capsys):
+    def listed():
+        capsys.readouterr()
+        assert main(["models"]) == 0
+        return next(block for block in capsys.readouterr().out.split("\n\n") if block.startswith("atom"))
+
+    ours = load_weights("atom")
+    assert "shipped, trained by this project" in listed()
+    checkpoints.atom(tmp_path / "atom_default.pth", official("atom", "atom_r18"))
+    assert main(["models", "import", "atom", str(tmp_path / "atom_default.pth")]) == 0
+    theirs = Tracker("atom", device="cpu", precision="exact")
+    assert (theirs.weights_path, theirs.calibration) == (cache / "weights/atom.safetensors", None)
+    assert all(text in listed() for text in (str(theirs.weights_path), "atom_default.pth", "GPL", "delete that file"))
+    theirs.weights_path.write_bytes(b"")
+    with pytest.raises(InputError, match="the file is empty"):
+        load_weights("atom")
+    theirs.weights_path.unlink()
+    assert load_weights("atom").sha256 == ours.sha256

@@ -60,6 +60,7 @@ class Model(ABC, Generic[Memory]):
 
     context: float  # the side of the region that `look` sees, over `around.side`; inf for the whole frame
     seen_score: float  # the raw score under which the target counts as absent, for weights with no calibration
+    sharpness = 2.7  # for such weights, the log odds that a raw score gains from 0 to `seen_score`
     learn_every_s: float  # with motion on, the least time between two calls of `learn`; inf for never
 
     @abstractmethod

@@ -36,9 +36,9 @@ class Calibration:
         return self.slope * (raw_score - self.midpoint)
 
     @classmethod
-    def around(cls, threshold: float) -> Calibration:
-        """Return a stand-in for weights that have none: one half at their threshold, and 0.06 at a raw score of 0."""
-        return cls(threshold, 2.7 / threshold)
+    def around(cls, threshold: float, sharpness: float) -> Calibration:
+        """Return a stand-in for weights that have none: even odds at their threshold, and -`sharpness` at zero."""
+        return cls(threshold, sharpness / threshold)
 
     @classmethod
     def fit(cls, raw_scores: ArrayLike, right: ArrayLike) -> Calibration:

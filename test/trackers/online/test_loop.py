@@ -114,3 +114,16 @@ def test_the_target_leaves_the_image_by_less_than_its_size():
 def test_candidates_are_the_highest_summits():
     cells, scores = score_map({NEAR: 0.5, (14, 9): 0.4, FAR: 0.75, MIDDLE: 0.25}).summits(3)
     assert (cells.tolist(), scores.tolist()) == ([[*FAR], [*NEAR], [*MIDDLE]], [0.75, 0.5, 0.25])
+
+
+@pytest.mark.parametrize(("top", "found"), [((4.3, 11.6), (4.3, 11.6)), ((18.4, 0.7), (18, 0.7))])
+def test_a_summit_is_placed_between_cells_unless_at_the_edge(top, found):
+    rows, columns = np.mgrid[:19, :19]
+    hill = score_map({})._replace(scores=np.float32(1 - (columns - top[0]) ** 2 / 50 - (rows - top[1]) ** 2 / 20))
+    assert hill.between_cells(hill.summits(1)[0])[0] == pytest.approx(found, abs=1e-4)
+
+
+def test_summits_of_a_flat_map_stay():
+    flat = score_map({})
+    cells, _ = flat.summits(30)
+    assert flat.between_cells(cells).tolist() == cells.tolist()

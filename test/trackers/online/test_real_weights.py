@@ -7,13 +7,16 @@ from tracker_ros.data.benchmarks import find_clips
 from tracker_ros.runtime import Runtime
 from tracker_ros.trackers import model_class
 from tracker_ros.trackers.seeded import seeded_weights
+from tracker_ros.weights.files import load_weights
 
 
 @pytest.mark.parametrize("runtime", checks.FAST_RUNTIMES)
-@pytest.mark.parametrize(("name", "backbone"), [("atom", "timm/resnet18.a1_in1k"), ("dimp", "timm/resnet50.a1_in1k")])
-def test_fast_scores_agree_with_exact_ones_on_an_imagenet_backbone(name, backbone, runtime, clips):
-    trained, weights = checks.hub_weights(backbone), seeded_weights(name)
-    weights.tensors.update({f"feature_extractor.{key}": value for key, value in trained.items()})
+@pytest.mark.parametrize("name", ["atom", "dimp"])
+def test_fast_scores_agree_with_exact_ones_on_trained_weights(name, runtime, clips):
+    weights = load_weights(name) if name == "atom" else seeded_weights(name)
+    if name == "dimp":
+        trained = checks.hub_weights("timm/resnet50.a1_in1k")
+        weights.tensors.update({f"feature_extractor.{key}": value for key, value in trained.items()})
     [clip] = (clip[:9:3] for clip in find_clips(clips, ["*Gull1"]))
     models = (model_class(name)(weights, each) for each in (runtime(), Runtime("cpu", "exact")))
     difference, overlap = checks.disagreement(*models, clip.images(), clip.truth, interval_s=0.7)

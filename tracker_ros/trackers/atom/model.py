@@ -25,6 +25,9 @@ UPSAMPLING = (np.cos(_LAGS[..., None] * _FREQUENCIES).sum(-1) / CELLS).astype(np
 
 
 class Atom(OnlineModel):
+    # A target that is held scores about 0.6, not 0.85 as with the others. This makes that as sure, and asks 0.36 of a
+    # find elsewhere: on the training clips, the score that parts the target from the best of an empty region.
+    sharpness = 4.5
     build = Network
     views = (
         *PLAIN_VIEWS,

@@ -113,7 +113,7 @@ class OnlineModel(Model[Memory]):
             score_map = ScoreMap(refined, cell_px, window, position(query.around))
             cells, peaks = score_map.summits(MOST_CANDIDATES)
             size = np.broadcast_to(query.around[2:], cells.shape)
-            boxes = np.hstack([score_map.place(cells) - (size - 1) / 2, size])
+            boxes = np.hstack([score_map.place(score_map.between_cells(cells)) - (size - 1) / 2, size])
             found.append(Candidates(boxes, peaks, Evidence(score_map, *maps)))
         return found
 

@@ -17,6 +17,7 @@ FOUND_SCORE = 0.25
 RIVAL_SHARE, DISTRACTOR_SHARE = 0.8, 0.5  # of the highest peak's score
 NEIGHBOURHOOD = 2.2  # target sizes around a peak, in which no second one counts
 FAR = 0.4  # of the map's side
+_NEIGHBOURS = np.multiply.outer((-1, 0, 1), np.eye(2, dtype=int))  # (step, axis, x y)
 
 
 class Flag(Enum):
@@ -50,6 +51,17 @@ class ScoreMap(NamedTuple):
         found = found[np.argsort(-self.scores.flat[found], kind="stable")[:most]]
         rows, columns = np.divmod(found, len(self.scores))
         return np.stack([columns, rows], 1).astype(np.float64), self.scores.flat[found].astype(np.float64)
+
+    def between_cells(self, summits: Pair) -> Pair:
+        """Move summits (N, 2) to the top of a parabola through their neighbours, along each axis.
+
+        A cell of DiMP's is over a quarter of the target, which is further than the IoU-Net reliably moves a box.
+        """
+        last = len(self.scores) - 1
+        around = np.clip(summits.astype(int)[:, None] + _NEIGHBOURS[:, None], 0, last)
+        before, top, after = self.scores[around[..., 1], around[..., 0]].astype(np.float64)
+        offsets = (after - before) / np.maximum(2 * (2 * top - before - after), 1e-12)
+        return np.asarray(summits + offsets * ((summits > 0) & (summits < last)))
 
     def highest_beside(self, at: Pair, target: Box) -> Peak:
         """Return the highest peak once the neighbourhood of a target at this cell is set to zero."""

@@ -27,6 +27,7 @@ MARGIN_PX = 56  # from the target's middle to the crop's edge, at least
 
 @dataclass(frozen=True)
 class AtomOptions(Settings):
+    scale: float = setting(0.5, "The deviation, in logs, of the sides that a crop is cut for from the true ones.", 0, 1)
     cells: int = setting(10, CELLS_HELP, 7, 18)
     proposals: int = setting(32, "Boxes rated in each crop; the paper has 16.", 1, 256)
 
@@ -62,7 +63,9 @@ class AtomRecipe(Recipe):
     def _stage(self, frames: int, gap_s: float) -> Stage:
         size = self.options.cells * CELL_PX
         shift = 0.5 - MARGIN_PX / size
-        plain = Crop(size, CONTEXT * size / CROP_PX, scale=0.25, shift=shift, padding="edge", gap_s=gap_s, warp=0.6)
+        plain = Crop(
+            size, CONTEXT * size / CROP_PX, scale=self.options.scale, shift=shift, padding="edge", gap_s=gap_s, warp=0.6
+        )
         changed = replace(plain, turned=0.2, moved=0.3, stand_in=0.1)
         sampling = Sampling(
             (changed,) * frames,

@@ -10,14 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from tracker_ros.layers.correlation import LABEL_SIGMA_CELLS, Correlation, labels
-from tracker_ros.settings import Settings, setting
+from tracker_ros.settings import setting
 from tracker_ros.trackers.dimp.loss import hinge_loss, tversky
 from tracker_ros.trackers.dimp.model import check_variant
 from tracker_ros.trackers.dimp.network import CHANNELS, Network
 from tracker_ros.trackers.dimp.optimiser import KNOT_SPACING_CELLS, KNOTS
 from tracker_ros.trackers.online.crops import CELL_PX
 from tracker_ros.training.recipe import Group
-from tracker_ros.training.recipes.atom import CELLS_HELP, AtomRecipe, sized
+from tracker_ros.training.recipes.atom import CELLS_HELP, AtomOptions, AtomRecipe, sized
 from tracker_ros.training.samples import Batch
 from tracker_ros.weights.compact import compacted
 from tracker_ros.weights.files import Weights
@@ -26,7 +26,7 @@ DESCENTS, CLASSIFIER_WEIGHT = 5, 100
 
 
 @dataclass(frozen=True)
-class DimpOptions(Settings):
+class DimpOptions(AtomOptions):
     cells: int = setting(18, CELLS_HELP, 7, 18)
     proposals: int = setting(16, "Boxes rated in each crop; the paper has 8.", 1, 256)
     frames: int = setting(3, "Crops that a filter is learned from. As many others test it.", 1, 8)
