@@ -12,11 +12,11 @@ from torch import Tensor
 from tracker_ros.box import Box
 from tracker_ros.frame import Frame
 from tracker_ros.layers.crops import Cropper
+from tracker_ros.layers.folding import MEAN
 from tracker_ros.runtime import Row, Runtime
 from tracker_ros.trackers.contract import Candidates, Loop, Model, Query, Sighting
 from tracker_ros.trackers.kestrel.network import (
     GRID,
-    MEAN,
     SEARCH_PX,
     TEMPLATE_GRID,
     TEMPLATE_PX,

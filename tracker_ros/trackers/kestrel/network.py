@@ -10,10 +10,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tracker_ros.layers.folding import MEAN, STD
+
 PATCH, DEPTH, HEAD_WIDTH = 14, 12, 64
 TEMPLATE_PX, SEARCH_PX = 112, 224
 TEMPLATE_GRID, GRID = TEMPLATE_PX // PATCH, SEARCH_PX // PATCH
-MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # RGB
 
 
 class Block(nn.Module):

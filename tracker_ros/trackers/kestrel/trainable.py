@@ -9,8 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tracker_ros.layers.folding import MEAN, STD
 from tracker_ros.layers.grid import cell_centres
-from tracker_ros.trackers.kestrel.network import GRID, MEAN, PATCH, STD, TEMPLATE_GRID, Network, stored_shapes
+from tracker_ros.trackers.kestrel.network import GRID, PATCH, TEMPLATE_GRID, Network, stored_shapes
 from tracker_ros.weights.files import Weights
 
 FIRST_LOGITS = (-3.0, -2.0, -2.0, -2.0, -2.0)  # a low score, and a box about a quarter of the crop wide
