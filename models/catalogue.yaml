@@ -47,7 +47,9 @@ dimp:
   official_file: dimp50.pth
   terms: *gpl
 alt:
-  unpublished: No weights from ALT's authors are known. DiMP's checkpoint is not ALT's, and runs as the tracker dimp.
+  unpublished: >-
+    No weights from ALT's authors are known; `tracker-ros train alt` makes some.
+    DiMP's checkpoint is not ALT's, and runs as the tracker dimp.
   terms: *yours
 sam2:
   hub: facebook/sam2.1-hiera-tiny

@@ -51,12 +51,11 @@ def _describe(entry: Entry) -> str:
         state = f"present, {entry.path.stat().st_size / 1e6:.0f} MB, {_condition(entry)}\n  file:    {entry.path}"
     else:
         state = f"missing; run `tracker-ros models pull {entry.tracker}`" if entry.url else f"missing. {entry.remedy}"
-    official = f"{entry.official_file} at {entry.url}"
     if entry.uses_shipped:
         source, terms = "shipped, trained by this project", f"{entry.file_terms}; see {entry.tracker}.md"
-        other = entry.url and f"`tracker-ros models pull {entry.tracker}` puts the authors' {official} in their place"
+        other = entry.url and f"for the authors' {entry.official_file}, run `tracker-ros models pull {entry.tracker}`"
     else:
-        source = f"{official}, or what you imported" if entry.url else "your own training"
+        source = f"{entry.official_file} at {entry.url}, or what you imported" if entry.url else "your own training"
         terms, other = entry.terms, entry.file and "delete that file to use the weights that this project ships"
     note = f"\n  note:    {other}" if other else ""
     return f"{entry.tracker}\n  weights: {state}\n  source:  {source}\n  terms:   {terms}{note}"

@@ -28,7 +28,7 @@ MARGIN_PX = 56  # from the target's middle to the crop's edge, at least
 @dataclass(frozen=True)
 class AtomOptions(Settings):
     scale: float = setting(0.5, "The deviation, in logs, of the sides that a crop is cut for from the true ones.", 0, 1)
-    cells: int = setting(10, CELLS_HELP, 7, 18)
+    cells: int = setting(12, CELLS_HELP, 7, 18)
     proposals: int = setting(32, "Boxes rated in each crop; the paper has 16.", 1, 256)
 
 
@@ -96,7 +96,8 @@ class AtomRecipe(Recipe):
         """Return the backbone's two maps of all crops, view after view, and their boxes x1 y1 x2 y2 in pixels."""
         views = (*batch.templates, *batch.searches)
         crops = torch.cat([view.images.permute(0, 2, 3, 1) for view in views]).flip(-1) * 255
-        return *self.network.feature_extractor(crops), torch.cat([view.boxes for view in views]) * crops.shape[1]
+        fine, coarse = self.network.feature_extractor(crops)
+        return fine, coarse, torch.cat([view.boxes for view in views]) * crops.shape[1]
 
     def _rating_loss(self, fine: Tensor, coarse: Tensor, truth: Tensor) -> Tensor:
         head, proposals = self.network.bb_regressor, draw_proposals(truth, self.options.proposals)

@@ -60,13 +60,15 @@ class DimpRecipe(AtomRecipe):
     def _initialise(self) -> None:
         super()._initialise()
         classifier = self.network.classifier
-        initialiser, optimiser = classifier.filter_initializer["filter_conv"], classifier.filter_optimizer
+        [projection] = classifier.feature_extractor.parameters()
+        initialiser, bias = classifier.filter_initializer.parameters()
         # Unlike the authors' noise, these start as a working tracker, which a short run needs. The projection keeps
         # the backbone's angles, without the level that all its channels share: that would slow the descent.
-        projection = nn.init.orthogonal_(torch.empty(classifier.feature_extractor[0].weight.shape[:2]))
-        classifier.feature_extractor[0].weight.zero_()[..., 1, 1] = projection - projection.mean(1, keepdim=True)
-        initialiser.weight.zero_()[..., 1, 1] = 0.5 * torch.eye(CHANNELS)
-        initialiser.bias.zero_()
+        rows = nn.init.orthogonal_(torch.empty(projection.shape[:2]))
+        projection.zero_()[..., 1, 1] = rows - rows.mean(1, keepdim=True)
+        initialiser.zero_()[..., 1, 1] = 0.5 * torch.eye(CHANNELS)
+        bias.zero_()
+        optimiser = classifier.filter_optimizer
         distance = KNOT_SPACING_CELLS * torch.arange(KNOTS).reshape(1, KNOTS, 1, 1)
         bell = (distance.square() / (-2 * LABEL_SIGMA_CELLS**2)).exp()
         label, mask, weight = optimiser.tables()
