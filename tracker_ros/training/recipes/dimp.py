@@ -31,7 +31,7 @@ class DimpOptions(AtomOptions):
     proposals: int = setting(16, "Boxes rated in each crop; the paper has 8.", 1, 256)
     frames: int = setting(3, "Crops that a filter is learned from. As many others test it.", 1, 8)
     frozen: bool = setting(False, "Leave the backbone as it is, which makes a step cheaper.")
-    int8: bool = setting(False, "Store the largest tensors in 8 bits, which makes the file 32 MB in place of 52.")
+    int8: bool = setting(False, "Store the largest tensors in 8 bits, which makes the file 31 MB in place of 52.")
 
 
 @dataclass(frozen=True)
