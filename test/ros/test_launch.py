@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from importlib.util import find_spec
 from subprocess import PIPE, STDOUT
 
 import pytest
@@ -20,8 +21,10 @@ from test.ros.harness import ROOT, TIMEOUT_S, Probe, Process
 from test.ros.rig import PATIENT, overlap
 from tracker_ros.data.rendered import Scene
 
-for module in ("launch_ros", "ros2launch", "colcon_ros"):
-    pytest.importorskip(module, reason="needs an installed ROS 2 and colcon: the wheels have no `ros2 launch`")
+pytestmark = pytest.mark.skipif(
+    not all(map(find_spec, ("launch_ros", "ros2launch", "colcon_ros"))),
+    reason="needs an installed ROS 2 and colcon: the wheels have no `ros2 launch`",
+)
 
 SCENE = Scene(480, 360, frames=20, fps=10)
 BOX = ",".join(map(str, SCENE.box(0)))

@@ -5,7 +5,7 @@ from vision_msgs.msg import Detection2D
 from test.guide import SCENES, commands, followed
 from test.ros.harness import Probe, Process
 from test.ros.rig import overlap
-from test.ros.test_launch import parameters, ros2, workspace  # noqa: F401
+from test.ros.test_launch import parameters, pytestmark, ros2, workspace  # noqa: F401
 
 
 def test_the_launch_file_follows_a_target_with_the_trained_weights(workspace):  # noqa: F811
