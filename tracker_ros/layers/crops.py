@@ -19,7 +19,7 @@ LEAST_PER_THREAD = 4  # crops; waking a thread costs about as much as one
 
 
 class Cropper:
-    """Samples a batch of squares on several threads. On a GPU, 16 crops take longer than the network."""
+    """Samples a batch of squares on several threads. Cropping is most of the host's time for many targets."""
 
     def __init__(self, size: int, fill: Sequence[int], threads: int) -> None:
         self._size, self._fill, self._threads = (size, size), fill, threads

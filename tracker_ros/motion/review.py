@@ -21,7 +21,7 @@ CROSSINGS_S = (0.35, 0.8)  # how long ago a quick crossing and a slow one would 
 SWERVE, WIDEST_SWERVE = 0.6, 4.0  # sides off the old course
 SURE, SURE_OF_SWAP = 1.8, 2.5  # log odds at which a second opinion counts
 CLEARLY = 0.5  # log odds by which the track must be the better one to stay off its old course
-DISCOLOURED = 1.5  # log odds by colour at which it does not: it has taken in an occluder
+DISCOLOURED = 1.5  # log odds by colour at which the first view's box has taken in an occluder
 
 
 class Verdict(NamedTuple):

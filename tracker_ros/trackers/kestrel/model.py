@@ -41,15 +41,19 @@ class Templates(NamedTuple):
     recent: Tensor
 
 
+def width_of(weights: Weights, tracker: str) -> int:
+    """Either name takes either size, so that `weights` works with `auto`. A file of neither is held to `tracker`'s."""
+    role = weights.tensors.get("role")
+    return role.shape[-1] if role is not None and role.shape[-1] in WIDTHS.values() else WIDTHS[tracker]
+
+
 class Kestrel(Model[Templates]):
     context = 4.0
     seen_score = 0.3
     learn_every_s = 0.06
 
     def __init__(self, weights: Weights, runtime: Runtime) -> None:
-        # Either name takes either size, so that `weights` works with `auto`.
-        role = weights.tensors.get("role")
-        width = role.shape[-1] if role is not None and role.shape[-1] in WIDTHS.values() else WIDTHS[weights.tracker]
+        width = width_of(weights, weights.tracker)
         weights.require(stored_shapes(width))
         with torch.device("meta"):
             network = Network(width)

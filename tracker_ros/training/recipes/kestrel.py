@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from tracker_ros.settings import Settings
 from tracker_ros.trackers.kestrel.loss import imitation_loss, tracking_losses
-from tracker_ros.trackers.kestrel.model import TEMPLATE_CONTEXT, WIDTHS, Kestrel
+from tracker_ros.trackers.kestrel.model import TEMPLATE_CONTEXT, WIDTHS, Kestrel, width_of
 from tracker_ros.trackers.kestrel.network import SEARCH_PX, TEMPLATE_PX
 from tracker_ros.trackers.kestrel.trainable import TrainableNetwork
 from tracker_ros.training.recipe import Group, Recipe, Stage
@@ -72,8 +72,7 @@ class KestrelRecipe(Recipe):
         self.network.load_vit(tensors)
 
     def load_teacher(self, weights: Weights) -> None:
-        role = weights.tensors.get("role")
-        width = role.shape[-1] if role is not None and role.shape[-1] in WIDTHS.values() else WIDTHS["kestrel"]
+        width = width_of(weights, "kestrel")
         self.tutor = TrainableNetwork(width)
         self.tutor.load_weights(weights)
         self.bridge = nn.Sequential(
