@@ -22,7 +22,7 @@ from tracker_ros.settings import LoadSettings, MotionSettings
 from tracker_ros.track import Track
 from tracker_ros.trajectory import Waypoint
 from tracker_ros.weights.calibration import Calibration
-from tracker_ros.weights.files import Weights, load_weights, recorded_tracker
+from tracker_ros.weights.files import Weights, load_weights
 
 FEWEST_REGIONS, MOST_REGIONS = 2, 15  # searched in one frame, whatever the budget
 
@@ -45,9 +45,7 @@ class Tracker:
 
         With `weights`, `auto` is the tracker that the file names.
         """
-        if name == "auto" and weights:
-            name = (weights.tracker if isinstance(weights, Weights) else recorded_tracker(weights)) or name
-        self.name = trackers.resolve(name)
+        self.name = trackers.resolve(name, weights)
         self.load = LoadSettings(**load)
         if self.load.provider != "auto":
             trackers.require_onnx(self.name)

@@ -41,10 +41,9 @@ def run(args: argparse.Namespace) -> None:
 
     from tracker_ros.runtime.exporter import Exporter
     from tracker_ros.tracker import Tracker
-    from tracker_ros.weights.files import load_weights, recorded_tracker
+    from tracker_ros.weights.files import load_weights
 
-    recorded = recorded_tracker(args.weights) if args.tracker == "auto" and args.weights else None
-    trackers.require_onnx(name := trackers.resolve(recorded or args.tracker))
+    trackers.require_onnx(name := trackers.resolve(args.tracker, args.weights))
     weights = load_weights(name, args.weights)
     reference = Tracker(name, weights=weights, device="cpu", precision="exact")
     args.out.mkdir(parents=True, exist_ok=True)

@@ -71,7 +71,7 @@ def tracker_names(args: argparse.Namespace) -> list[str]:
     for name in asked:
         if name not in (known := ["auto", *trackers.TRACKERS, *BASELINES]):
             raise InputError(f"there is no tracker {name!r}; choose {', '.join(known)}")
-    names = list(dict.fromkeys(name if name in BASELINES else _resolve(name, args) for name in asked))
+    names = list(dict.fromkeys(name if name in BASELINES else trackers.resolve(name, args.weights) for name in asked))
     if args.weights and len(set(names) - set(BASELINES)) != 1:
         raise InputError("--weights needs exactly one --tracker to load them, not counting OpenCV's")
     return names
@@ -81,7 +81,7 @@ def load_tracker(name: str, args: argparse.Namespace, **changes: Any) -> Tracker
     """Load one of our trackers as the options say. `changes` replace arguments of `Tracker`."""
     # PyTorch takes seconds to load, so everything that can be refused without it comes first.
     load, motion = settings_from(args, LoadSettings), settings_from(args, MotionSettings)
-    name = _resolve(name, args)
+    name = trackers.resolve(name, args.weights)
     limit_threads(load.threads)
     from tracker_ros.tracker import Tracker
 
@@ -94,14 +94,6 @@ def load_baseline(name: str, args: argparse.Namespace) -> Baseline:
 
     limit_threads(settings_from(args, LoadSettings).threads)
     return Baseline(name, args.baseline_weights)
-
-
-def _resolve(name: str, args: argparse.Namespace) -> str:
-    if name == "auto" and args.weights:
-        from tracker_ros.weights.files import recorded_tracker
-
-        name = recorded_tracker(args.weights) or name
-    return trackers.resolve(name)
 
 
 def limit_threads(threads: int) -> None:

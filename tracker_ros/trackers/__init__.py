@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from tracker_ros.errors import InputError
 
 if TYPE_CHECKING:
     from tracker_ros.trackers.contract import Model
+    from tracker_ros.weights.files import Weights
 
 # Name, and where its Model is below this package.
 TRACKERS = {
@@ -29,8 +31,15 @@ AUTO = "kestrel-tiny"
 WITHOUT_ONNX = ("atom", "dimp", "alt", "sam2")  # they optimise, or grow a memory, as they track
 
 
-def resolve(name: str) -> str:
-    """Return the name in the table that `name` stands for. Raise InputError if there is none."""
+def resolve(name: str, weights: str | os.PathLike[str] | Weights | None = None) -> str:
+    """Return the name in the table that `name` stands for. Raise InputError if there is none.
+
+    With `weights`, `auto` is the tracker that they name.
+    """
+    if name == "auto" and weights:
+        from tracker_ros.weights.files import Weights, recorded_tracker  # loads torch
+
+        name = (weights.tracker if isinstance(weights, Weights) else recorded_tracker(weights)) or name
     if name != "auto" and name not in TRACKERS:
         raise InputError(f"there is no tracker {name!r}; choose auto, {', '.join(TRACKERS)}")
     return AUTO if name == "auto" else name

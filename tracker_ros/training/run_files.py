@@ -12,6 +12,7 @@ import torch
 from tracker_ros.atomic import replacing
 from tracker_ros.data.training_sets import RUN_SUFFIX
 from tracker_ros.errors import InputError
+from tracker_ros.weights.calibration import calibration_path
 from tracker_ros.weights.files import Weights, save_weights
 
 FORMAT = 1  # of the checkpoint
@@ -60,5 +61,5 @@ class RunFiles:
             save_weights(weights, self.latest)
             raise InputError(f"{self.out} appeared during training, so the new weights are in {self.latest}")
         save_weights(weights, self.out)
-        self.out.with_suffix(".calibration.json").unlink(missing_ok=True)  # that of the replaced weights
+        calibration_path(self.out).unlink(missing_ok=True)  # that of the replaced weights
         shutil.rmtree(self._unfinished, ignore_errors=True)

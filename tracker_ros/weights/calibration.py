@@ -67,14 +67,14 @@ class Calibration:
 
     def save(self, weights: Path, sha256: str) -> Path:
         """Store it beside the weight file with that checksum, and return where."""
-        path = _beside(weights)
+        path = calibration_path(weights)
         path.write_text(json.dumps({"format": FORMAT, "weights_sha256": sha256, **asdict(self)}, indent=2) + "\n")
         return path
 
     @classmethod
     def load(cls, weights: Path, sha256: str) -> Calibration | None:
         """Return the weight file's calibration, if it has one. Raise InputError if it is damaged or another's."""
-        path = _beside(weights)
+        path = calibration_path(weights)
         if not path.exists():
             return None
         try:
@@ -92,5 +92,5 @@ class Calibration:
         return calibration
 
 
-def _beside(weights: Path) -> Path:
+def calibration_path(weights: Path) -> Path:
     return weights.with_suffix(".calibration.json")
